@@ -1,0 +1,1 @@
+"""Counterfactual explanations for graph classifiers whose data changes over time."""

@@ -1,0 +1,1 @@
+"""The graph container and the snapshot store."""

@@ -1,0 +1,130 @@
+"""Everything besides the data that decides a run's results."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from enum import StrEnum
+from typing import Any
+
+from dygrace_ray.errors import InputError
+
+DEFAULT_ORACLE_BUDGET = 50
+MAX_K = 1000
+
+
+class Preset(StrEnum):
+    DEFAULT = "default"
+    PAPER = "paper"
+
+
+class Labels(StrEnum):
+    """Which stored labels a run may see."""
+
+    ALL = "all"
+    FIRST = "first"
+
+
+class Align(StrEnum):
+    """How the nodes of two graphs are paired when their distance is counted."""
+
+    MATCH = "match"
+    CANONICAL = "canonical"
+    STORED = "stored"
+    ID = "id"
+
+
+class Order(StrEnum):
+    """What ranks the candidates: distance among those that the ranker trusts, or Eq. 4's score."""
+
+    DISTANCE = "distance"
+    SCORE = "score"
+
+
+class Training(StrEnum):
+    """Whether the autoencoders learn against each other, or each from its own class alone."""
+
+    CONTRASTIVE = "contrastive"
+    OWN_CLASS = "own-class"
+
+
+class Adapt(StrEnum):
+    """When the oracle-free update runs."""
+
+    DRIFT = "drift"
+    ALWAYS = "always"
+    NEVER = "never"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Checked when made. `docs/running.md` describes each field."""
+
+    k: int = 10
+    seed: int = 0
+    labels: Labels = Labels.ALL
+    oracle_budget: int | None = None
+    verify: bool = False
+    align: Align = Align.MATCH
+    order: Order = Order.DISTANCE
+    pool: int | None = None
+    confidence: float = 0.9
+    adapt: Adapt = Adapt.DRIFT
+    training: Training = Training.CONTRASTIVE
+    encoder: Any = "default"  # "default", "paper", or what `Plugin.of` takes
+    decoder: Any = "inner-product"  # or what `Plugin.of` takes
+    epochs: int | None = None
+    learning_rate: float | None = None
+    train_size: int = 4000
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            if isinstance(field.default, StrEnum):
+                object.__setattr__(self, field.name, _choice(type(field.default), getattr(self, field.name)))
+        limits = {
+            "k": (1, MAX_K),
+            "seed": (0, 2**32 - 1),
+            "oracle_budget": (0, 10**9),
+            "pool": (self.k, 10**9),
+            "confidence": (0, 1),
+            "epochs": (1, 10**5),
+            "learning_rate": (1e-9, 1),
+            "train_size": (10, 10**6),
+        }
+        for name, (low, high) in limits.items():
+            value = getattr(self, name)
+            if value is not None and not low <= value <= high:
+                raise InputError(f"{option_name(name)} is {value}. Give a value from {low} to {high}.")
+
+    @classmethod
+    def of(cls, preset: Preset | str = Preset.DEFAULT, **chosen: Any) -> Settings:
+        """A preset's settings, overruled by each of `chosen` that is not None."""
+        base = _PAPER if _choice(Preset, preset) is Preset.PAPER else {}
+        return cls(**base | {name: value for name, value in chosen.items() if value is not None})
+
+    @property
+    def budget(self) -> int:
+        """Oracle calls for each snapshot after the first, without `verify`."""
+        return DEFAULT_ORACLE_BUDGET if self.oracle_budget is None else self.oracle_budget
+
+
+_PAPER: dict[str, Any] = {
+    "encoder": "paper",
+    "training": Training.OWN_CLASS,
+    "epochs": 50,
+    "learning_rate": 1e-3,
+    "align": Align.STORED,
+    "order": Order.SCORE,
+    "adapt": Adapt.ALWAYS,
+    "oracle_budget": 0,
+}
+
+
+def option_name(field: str) -> str:
+    """The command-line spelling of a field."""
+    return "-k" if field == "k" else "--" + field.replace("_", "-")
+
+
+def _choice(choices: type[StrEnum], value: str) -> StrEnum:
+    if value not in list(choices):
+        raise InputError(f"{choices.__name__.lower()} is {value!r}. Choose from: {', '.join(choices)}.")
+    return choices(value)

@@ -1,0 +1,1 @@
+"""Files on a disk or an object store: whole writes, ownership and locks."""
