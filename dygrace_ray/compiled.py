@@ -8,7 +8,7 @@ import numba
 
 
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
-    """`numba.njit`, cached on disk where a folder is writable. Use as `@kernel` or `@kernel(inline="always")`.
+    """`numba.njit`, cached on disk where possible. Use as `@kernel` or `@kernel(inline="always")`.
 
     Give no signature: arrays arrive from Ray read-only, which a signature would reject.
     """

@@ -1,0 +1,3 @@
+from dygrace_ray.cli.main import main
+
+main()

@@ -1,0 +1,26 @@
+"""The entry point: gathers the commands and turns failures into messages and exit statuses."""
+
+import sys
+
+import typer
+
+from dygrace_ray.cli.terminal import printable
+from dygrace_ray.errors import DygraceError
+
+app = typer.Typer(
+    name="dygrace",
+    help="Counterfactual explanations for graph classifiers whose data changes over time.",
+    epilog="Example: dygrace demo --out dygrace-demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="dygrace")
+    except DygraceError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(error.exit_status)

@@ -1,0 +1,1 @@
+"""Edit distance: node orders, the top-k scans, node matching and the ranker."""
