@@ -11,7 +11,6 @@ from dygrace_ray.graphs.ragged import offsets_of
 
 # (cycles, nodes in each): equal cycles of 3 nodes or more, and 7 nodes at most in all.
 CYCLES = np.array([(1, 3), (2, 3), (1, 4), (1, 5), (1, 6), (1, 7)])
-CYCLE_CHANCES = np.array([1, 1, 2, 2, 2, 2]) / 10
 _BATCH_NODES = 120_000
 
 
@@ -65,7 +64,7 @@ def tree_cycles(
 
 def _draw(rng: np.random.Generator, first: int, cyclic: np.ndarray, nodes: int, longer: int) -> GraphBatch:
     count = len(cyclic)
-    cycles, length = rng.choice(CYCLES + [0, longer], count, p=CYCLE_CHANCES).T
+    cycles, length = rng.choice(CYCLES + [0, longer], count).T
     cycles = cycles * cyclic
     tree = nodes - cycles * length
     # Aldous (1990): joining node i to min(a uniform node, i - 1), then renumbering, gives a uniform tree.
