@@ -2,10 +2,14 @@
 
 import numpy as np
 
-from dygrace_ray.search.matching_kernels import Work, match_pairs, work_arrays
+from dygrace_ray.search.matching_kernels import match_pairs
+from dygrace_ray.search.matching_work import Work, work_arrays
 from dygrace_ray.search.shapes import Shapes
 
 MAX_EFFORT = 8
+MIN_SHORTLIST = 12
+SNAPSHOT_WORK = 3_000_000  # Nodes and edges matched at effort 1 in about a third of a second.
+PAIR_OVERHEAD = 4  # A pair's fixed cost, in nodes and edges.
 
 
 def matched_distances(
@@ -27,11 +31,14 @@ def node_matching(query: Shapes, candidate: Shapes, effort: int = 1) -> tuple[np
 
 
 def matching_plan(graphs: int, size: int, k: int) -> tuple[int, int]:
-    """The shortlist length and the effort for a snapshot of `graphs` graphs and `size` nodes plus edges."""
-    return k + 2, int(np.clip(150_000 // max(size, 1), 1, MAX_EFFORT))
+    """The shortlist length and the effort for a snapshot of `graphs` graphs and `size` nodes plus edges.
 
-
-TUNE = [None]
+    A small snapshot gets a fixed amount of work, and a large one the least that is useful for each graph.
+    """
+    affordable = SNAPSHOT_WORK // max(1, size + PAIR_OVERHEAD * graphs)  # shortlist × effort
+    shortest = max(k + 2, MIN_SHORTLIST)
+    shortlist = min(max(affordable // 5, shortest), 3 * shortest)
+    return shortlist, min(max(affordable // shortlist, 1), MAX_EFFORT)
 
 
 def _match(queries: Shapes, candidates: Shapes, pairs: np.ndarray, effort: int) -> tuple[np.ndarray, Work]:
@@ -42,14 +49,7 @@ def _match(queries: Shapes, candidates: Shapes, pairs: np.ndarray, effort: int) 
         edges = max(edges, (shapes.edge_offsets[rows + 1] - shapes.edge_offsets[rows]).max(initial=0))
     work = work_arrays(nodes, edges, bool(queries.directed))
     distances = np.empty(len(pairs), np.int32)
-    match_pairs(
-        _read_only(queries),
-        _read_only(candidates),
-        pairs,
-        np.array(TUNE[0] or [2 * effort, 0, 16 * effort, 0]),
-        work,
-        distances,
-    )
+    match_pairs(_read_only(queries), _read_only(candidates), pairs, int(effort), work, distances)
     return distances, work
 
 
