@@ -1,0 +1,1 @@
+"""One graph autoencoder per class: features, training, calibration and scoring."""

@@ -1,0 +1,113 @@
+"""From features to an autoencoder's standardised inputs, and how novel each graph is."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from dygrace_ray.graphs.batch import GraphBatch
+from dygrace_ray.graphs.ragged import select
+from dygrace_ray.model.features import Features, Vocabulary, describe
+
+CLIP = 8.0  # Standard deviations. One wild value should not drown the other columns.
+LEAST_MARGIN = 0.25  # On the features' logarithmic scale: about a quarter more, or less.
+
+
+class Inputs(NamedTuple):
+    """G graphs with N nodes and M neighbour entries, two for each linked pair."""
+
+    offsets: np.ndarray  # (G + 1,) int64: each graph's nodes
+    starts: np.ndarray  # (N + 1,) int64: each node's entries
+    neighbours: np.ndarray  # (M,) int32
+    values: np.ndarray  # (M,) float32: the entries of the matrix A to reconstruct
+    energy: np.ndarray  # (G,) float64: ‖A‖²
+    nodes: np.ndarray  # (N, node columns) float32
+    graphs: np.ndarray  # (G, graph columns) float32
+
+    def take(self, rows: np.ndarray) -> Inputs:
+        offsets, nodes = select(self.offsets, rows)
+        entry_offsets, entries = select(self.starts[self.offsets], rows)
+        moved = np.repeat((offsets[:-1] - self.offsets[rows]).astype(np.int32), np.diff(entry_offsets))
+        starts = self.starts[nodes] + np.repeat(
+            entry_offsets[:-1] - self.starts[self.offsets[rows]], np.diff(offsets)
+        )
+        return Inputs(
+            offsets,
+            np.append(starts, entry_offsets[-1]),
+            self.neighbours[entries] + moved,
+            self.values[entries],
+            self.energy[rows],
+            self.nodes.take(nodes, axis=0),
+            self.graphs[rows],
+        )
+
+
+class Scale(NamedTuple):
+    """The columns that varied in training, with their means and deviations."""
+
+    columns: np.ndarray
+    mean: np.ndarray
+    deviation: np.ndarray
+
+    @classmethod
+    def of(cls, table: np.ndarray) -> Scale:
+        """`table` is (columns, items). A copy of an earlier column is left out, and column 0 never is."""
+        table = table if table.size else np.zeros((len(table), 1), np.float32)
+        mean, deviation = table.mean(axis=1, dtype=np.float64), table.std(axis=1, dtype=np.float64)
+        varied = deviation > 1e-5 * np.abs(mean) + 1e-20
+        first = {table[column].tobytes(): column for column in np.flatnonzero(varied)[::-1]}
+        columns = np.array(sorted({0, *first.values()}), np.int64)
+        # A deviation from a few rare items would make them loom too large.
+        deviation = np.where(varied, np.maximum(deviation, np.ptp(table, axis=1) / CLIP), np.inf)
+        return cls(columns, mean[columns].astype(np.float32), deviation[columns].astype(np.float32))
+
+    def apply(self, table: np.ndarray) -> np.ndarray:
+        """(items, kept columns) float32."""
+        kept = (table[self.columns] - self.mean[:, None]) / self.deviation[:, None]
+        return np.ascontiguousarray(kept.clip(-CLIP, CLIP, out=kept).T)
+
+
+class Range(NamedTuple):
+    """Each graph column's extent in training, and how far past it a graph has novelty 1."""
+
+    low: np.ndarray
+    high: np.ndarray
+    margin: np.ndarray
+
+    @classmethod
+    def of(cls, table: np.ndarray) -> Range:
+        low, high = table.min(axis=1), table.max(axis=1)
+        # The fewer the graphs, the further a new and ordinary one may fall outside their range.
+        slack = 1 + 40 / table.shape[1]
+        return cls(low, high, np.maximum((high - low) / 2, LEAST_MARGIN) * np.float32(slack))
+
+    def novelty(self, table: np.ndarray) -> np.ndarray:
+        outside = np.maximum(self.low - table.T, table.T - self.high) / self.margin
+        return outside.max(axis=1, initial=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """What training learned of the features before any autoencoder saw them."""
+
+    vocabulary: Vocabulary
+    nodes: Scale
+    graphs: Scale
+    range: Range
+
+    @classmethod
+    def of(cls, batch: GraphBatch) -> Encoding:
+        vocabulary = Vocabulary.of(batch)
+        features = describe(batch, vocabulary)
+        return cls(vocabulary, Scale.of(features.nodes), Scale.of(features.graphs), Range.of(features.graphs))
+
+    def inputs(self, batch: GraphBatch, features: Features) -> Inputs:
+        return Inputs(
+            batch.node_offsets.copy(),
+            *features.adjacency,
+            features.energy,
+            self.nodes.apply(features.nodes),
+            self.graphs.apply(features.graphs),
+        )
