@@ -1,0 +1,183 @@
+"""The index of the candidates: for each token, who has it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dygrace_ray.compiled import kernel
+from dygrace_ray.graphs.ragged import offsets_of, select
+from dygrace_ray.search.lanes import LANES, WORDS, aligned_words
+from dygrace_ray.search.shapes import Shapes
+from dygrace_ray.search.tokens import Tokens, encoded, first_copies, mix, write_tokens
+
+BUCKET_GRAPHS = 32_768  # A bucket's busy bitmaps then fit a core's cache, and a place fits 16 bits.
+BUCKET_GROWTH = 2  # largest over smallest size, in a bucket of more than `LANES` graphs
+BITMAP_HOLDERS = 4  # per `LANES` graphs. With fewer, a bitmap would take over 16 bytes a holder.
+
+_ENTRY = np.dtype([("slot", "i8"), ("value", "i8"), ("start", "u4"), ("holders", "u4")], align=True)
+
+
+class Bucket(NamedTuple):
+    """Distinct candidates of similar size. Each has a place, in the order of their lowest rows.
+
+    A token that all of them hold is only counted. One with at least `frequent` holders has a bitmap, with
+    a bit for each place. A rarer one has postings: the list of its holders' places.
+    """
+
+    graphs: int
+    tiles: int  # runs of `LANES` places
+    smallest: int
+    largest: int
+    frequent: int
+    plain_nodes: bool
+    plain_edges: bool
+    row_offsets: np.ndarray  # (graphs + 1,)
+    rows: np.ndarray  # each place's candidate rows, ascending
+    table: np.ndarray  # open-addressing hash table of indices into `entries`, -1 where free
+    entries: np.ndarray  # (tokens,) `start` is in `bitmaps` or in `postings`
+    bitmaps: np.ndarray  # `tiles * WORDS` words each. First an empty one, then each bit of the slack.
+    postings: np.ndarray  # uint16
+    slack: np.ndarray  # (tiles * LANES,) uint8: the lowest byte of `largest` minus each place's size
+
+
+class Index(NamedTuple):
+    names: np.ndarray  # the candidates' distinct node names, sorted
+    buckets: tuple[Bucket, ...]  # by ascending size
+
+
+def build_index(candidates: Shapes) -> Index:
+    """An index of NumPy arrays, which scans only read."""
+    names = np.unique(candidates.names)
+    shapes = encoded(candidates, names)
+    firsts, sizes = first_copies(shapes), shapes.sizes
+    copies = np.argsort(firsts, kind="stable").astype(np.int32)
+    counts = np.bincount(firsts, minlength=shapes.graphs)
+    copy_offsets, distinct = offsets_of(counts), np.flatnonzero(counts)
+    distinct = distinct[np.argsort(sizes[distinct], kind="stable")]
+    ascending, buckets, start = sizes[distinct], [], 0
+    while start < len(distinct):
+        similar = int(np.searchsorted(ascending, BUCKET_GROWTH * ascending[start], side="right")) - start
+        stop = start + min(-(-similar // LANES) * LANES, BUCKET_GRAPHS)
+        members = np.sort(distinct[start:stop])
+        row_offsets, at = select(copy_offsets, members)
+        buckets.append(_bucket(shapes, members, sizes[members], row_offsets, copies[at]))
+        start = stop
+    return Index(names, tuple(buckets))
+
+
+def _bucket(
+    shapes: Shapes, members: np.ndarray, sizes: np.ndarray, row_offsets: np.ndarray, rows: np.ndarray
+) -> Bucket:
+    plain_nodes = not len(shapes.node_types)
+    plain_edges = not len(shapes.weights) and not len(shapes.edge_types)
+    most = int(sizes.sum()) * (1 if plain_nodes and plain_edges else 2)
+    entries, held, held_offsets = np.zeros(most, _ENTRY), np.empty(most, np.int32), offsets_of(0 * members)
+    tokens = Tokens.room(shapes)
+    count = _collect(
+        shapes, members, plain_nodes, plain_edges, tokens, _table(most), entries, held, held_offsets
+    )
+    entries, table = entries[:count].copy(), _table(count)
+    _enter(table, entries)
+
+    tiles = -(-len(members) // LANES)
+    words, frequent = tiles * WORDS, tiles * BITMAP_HOLDERS
+    slack = np.zeros(tiles * LANES, np.int64)
+    slack[: len(sizes)] = sizes.max() - sizes
+    reserved = 1 + int(slack.max()).bit_length()
+    holders = np.where(entries["holders"] < len(members), entries["holders"], 0)
+    mapped = holders >= frequent
+    posting_offsets = offsets_of(np.where(mapped, 0, holders))
+    entries["start"] = posting_offsets[:-1]
+    entries["start"][mapped] = (reserved + np.arange(mapped.sum())) * words
+    bitmaps = aligned_words((reserved + mapped.sum()) * words)
+    for bit, bitmap in enumerate(bitmaps.reshape(-1, words)[1:reserved]):
+        bitmap[:] = np.packbits(slack >> bit & 1, bitorder="little").view(np.int64)
+    postings = np.empty(posting_offsets[-1], np.uint16)
+    _fill(held, held_offsets, entries, frequent, bitmaps, postings, posting_offsets)
+    return Bucket(
+        graphs=len(members),
+        tiles=tiles,
+        smallest=int(sizes.min()),
+        largest=int(sizes.max()),
+        frequent=frequent,
+        plain_nodes=plain_nodes,
+        plain_edges=plain_edges,
+        row_offsets=row_offsets,
+        rows=rows,
+        table=table,
+        entries=entries,
+        bitmaps=bitmaps,
+        postings=postings,
+        slack=slack.astype(np.uint8),
+    )
+
+
+def _table(tokens: int) -> np.ndarray:
+    """At most half full, and far emptier while that is cheap, as a collision costs a wrong branch."""
+    return np.full(1 << max(2 * tokens, min(16 * tokens, 30_000)).bit_length(), -1, np.int32)
+
+
+@kernel(_nrt=False)
+def probe(table: np.ndarray, entries: np.ndarray, slot: int, value: int) -> int:
+    """Where in `table` a token is, or would go."""
+    at = mix(slot, value) & len(table) - 1
+    while table[at] >= 0 and (entries[table[at]].slot != slot or entries[table[at]].value != value):
+        at = at + 1 & len(table) - 1
+    return at
+
+
+@kernel(_nrt=False)
+def _collect(
+    shapes: Shapes,
+    members: np.ndarray,
+    plain_nodes: bool,
+    plain_edges: bool,
+    tokens: Tokens,
+    table: np.ndarray,
+    entries: np.ndarray,
+    held: np.ndarray,
+    held_offsets: np.ndarray,
+) -> int:
+    """Give each distinct token an entry and list the entries that each member holds. Returns the entries used."""
+    used = 0
+    for place in range(len(members)):
+        count = write_tokens(shapes, members[place], plain_nodes, plain_edges, tokens)
+        held_offsets[place + 1] = held_offsets[place] + count
+        for token in range(count):
+            at = probe(table, entries, tokens.slots[token], tokens.values[token])
+            if table[at] < 0:
+                table[at] = used
+                entries[used].slot, entries[used].value = tokens.slots[token], tokens.values[token]
+                used += 1
+            entries[table[at]].holders += 1
+            held[held_offsets[place] + token] = table[at]
+    return used
+
+
+@kernel(_nrt=False)
+def _enter(table: np.ndarray, entries: np.ndarray) -> None:
+    for index in range(len(entries)):
+        table[probe(table, entries, entries[index].slot, entries[index].value)] = index
+
+
+@kernel(_nrt=False)
+def _fill(
+    held: np.ndarray,
+    held_offsets: np.ndarray,
+    entries: np.ndarray,
+    frequent: int,
+    bitmaps: np.ndarray,
+    postings: np.ndarray,
+    cursors: np.ndarray,
+) -> None:
+    graphs = len(held_offsets) - 1
+    for place in range(graphs):
+        for at in range(held_offsets[place], held_offsets[place + 1]):
+            entry = entries[held[at]]
+            if entry.holders == graphs:
+                continue
+            if entry.holders >= frequent:
+                bitmaps[entry.start + (place >> 6)] |= 1 << (place & 63)
+            else:
+                postings[cursors[held[at]]] = place
+                cursors[held[at]] += 1

@@ -1,0 +1,176 @@
+"""Exact top-k search. No table of all pairs is made, and ties go to the lower candidate row."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dygrace_ray.compiled import kernel
+from dygrace_ray.search.counting import Counters, at_least, count_shared, counter
+from dygrace_ray.search.index import Bucket, Index, build_index
+from dygrace_ray.search.lanes import LANES, lowest_bit, nonzero_words, popcount, word_of
+from dygrace_ray.search.shapes import Shapes
+from dygrace_ray.search.tokens import distances_between, encoded, first_copies, read_only
+
+__all__ = ["Index", "best_scoring", "build_index", "nearest", "pair_distances", "similarity"]
+
+# A hit is `distance << 32 | row`, so that hits sort by distance and then by row.
+_ROW = (1 << 32) - 1
+FAR = (1 << 31) - 1  # the distance beside row -1
+_NO_HIT = FAR << 32 | _ROW
+
+
+def similarity(distance: np.ndarray) -> np.ndarray:
+    """Eq. 4's similarity: 1 for equal graphs, falling towards 0 with distance."""
+    return 1.0 / (1.0 + distance)
+
+
+_similarity = kernel(similarity)
+
+
+def pair_distances(a: Shapes, b: Shapes) -> np.ndarray:
+    """(G,) int32: the distance from each graph of `a` to the graph in the same row of `b`."""
+    if a.graphs != b.graphs:
+        raise ValueError(f"Cannot pair {a.graphs} graphs with {b.graphs}.")
+    names, rows = np.union1d(a.names, b.names), np.arange(a.graphs)
+    return distances_between(encoded(a, names), rows, encoded(b, names), rows)
+
+
+def nearest(index: Index, queries: Shapes, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and distances of each query's k nearest candidates, nearest first. Both are (Q, k) int32.
+
+    Where there are fewer than k candidates, the row is -1 and the distance `FAR`.
+    """
+    queries = encoded(queries, index.names)
+    firsts, work = first_copies(queries), Counters.room(index, queries)
+    hits = np.full((queries.graphs, k), _NO_HIT)
+    for bucket, visitors in _visits(index, queries, firsts):
+        _keep_nearest(bucket, queries, visitors, work, hits)
+    hits.sort()
+    return _rows_and_distances(hits[firsts])
+
+
+def best_scoring(
+    index: Index, queries: Shapes, k: int, bias: np.ndarray, gamma: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As `nearest`, but by the highest `bias[row] + gamma * similarity(distance)`, with those scores.
+
+    `bias` has a finite number for each candidate row. The score beside row -1 is minus infinity.
+    """
+    queries, bias = encoded(queries, index.names), np.asarray(bias, np.float64)
+    firsts, work = first_copies(queries), Counters.room(index, queries)
+    hits, scores = np.full((queries.graphs, k), _NO_HIT), np.full((queries.graphs, k), -np.inf)
+    distinct = np.unique(firsts)
+    for bucket in map(read_only, index.buckets):
+        order = np.argsort(-bias[bucket.rows])
+        rows, places = bucket.rows[order], np.repeat(np.arange(bucket.graphs), np.diff(bucket.row_offsets))
+        _keep_best(
+            bucket, queries, distinct, work, hits, scores, rows, places[order], bias[rows], float(gamma)
+        )
+    return *_rows_and_distances(hits[firsts]), scores[firsts]
+
+
+def _visits(index: Index, queries: Shapes, firsts: np.ndarray) -> Iterator[tuple[Bucket, np.ndarray]]:
+    """Buckets and their distinct queries. Each query starts at its own size, which soon gives a tight limit."""
+    buckets, distinct = list(map(read_only, index.buckets)), np.unique(firsts)
+    homes = np.searchsorted([bucket.largest for bucket in buckets[:-1]], queries.sizes[distinct])
+    for number, bucket in enumerate(buckets):
+        yield bucket, distinct[homes <= number]
+    for number in reversed(range(homes.max(initial=0))):
+        yield buckets[number], distinct[homes > number]
+
+
+def _rows_and_distances(hits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return hits.astype(np.int32), (hits >> 32).astype(np.int32)
+
+
+@kernel(_nrt=False)
+def _keep_nearest(
+    bucket: Bucket, queries: Shapes, visitors: np.ndarray, work: Counters, hits: np.ndarray
+) -> None:
+    """Merge a bucket into the visitors' `hits`, each a heap with its worst hit first."""
+    for query in visitors:
+        heap = hits[query]
+        base, depth = count_shared(bucket, queries, query, heap[0] >> 32, work)
+        if not depth:
+            continue
+        floor = _kth_counter(work.planes, depth, bucket.tiles, len(heap)) if heap[0] == _NO_HIT else 0
+        for tile in range(bucket.tiles):
+            # Rows ascend with places, so once past the worst hit's row, a tie with it loses.
+            limit = heap[0] - bucket.rows[bucket.row_offsets[tile * LANES]] >> 32
+            near = at_least(work.planes, depth, tile, max(floor, base - limit))
+            words = nonzero_words(near)
+            while words:
+                word = lowest_bit(words)
+                words &= words - 1
+                bits = word_of(near, word)
+                while bits:
+                    place = tile * LANES + word * 64 + lowest_bit(bits)
+                    bits &= bits - 1
+                    if place >= bucket.graphs:
+                        break
+                    distance = base - counter(work.planes, depth, place)
+                    for at in range(bucket.row_offsets[place], bucket.row_offsets[place + 1]):
+                        hit = distance << 32 | bucket.rows[at]
+                        if hit > heap[0]:
+                            break
+                        _replace_worst(heap, hit)
+
+
+@kernel(_nrt=False)
+def _kth_counter(planes: np.ndarray, depth: int, tiles: int, k: int) -> int:
+    """The k-th highest counter, found one bit at a time."""
+    value = 0
+    for plane in range(depth - 1, -1, -1):
+        reached = 0
+        for tile in range(tiles):
+            reached += popcount(at_least(planes, depth, tile, value | 1 << plane))
+            if reached >= k:
+                value |= 1 << plane
+                break
+    return value
+
+
+@kernel(_nrt=False)
+def _replace_worst(heap: np.ndarray, hit: int) -> None:
+    at, child = 0, 1
+    while child < len(heap):
+        child += heap[min(child + 1, len(heap) - 1)] > heap[child]
+        if heap[child] <= hit:
+            break
+        heap[at] = heap[child]
+        at, child = child, 2 * child + 1
+    heap[at] = hit
+
+
+@kernel(_nrt=False)
+def _keep_best(
+    bucket: Bucket,
+    queries: Shapes,
+    visitors: np.ndarray,
+    work: Counters,
+    hits: np.ndarray,
+    scores: np.ndarray,
+    rows: np.ndarray,
+    places: np.ndarray,
+    bias: np.ndarray,
+    gamma: float,
+) -> None:
+    """Merge a bucket into the visitors' sorted `hits` and `scores`. Its rows come by descending bias."""
+    last = hits.shape[1] - 1
+    for query in visitors:
+        base, depth = count_shared(bucket, queries, query, np.int64(FAR), work)
+        closest = base - _kth_counter(work.planes, depth, bucket.tiles, np.int64(1))
+        bonus = gamma * _similarity(closest if gamma > 0 else base)
+        for index in range(len(rows)):
+            if bias[index] + bonus < scores[query, last]:
+                break
+            distance = base - counter(work.planes, depth, places[index])
+            score, at = bias[index] + gamma * _similarity(distance), last + 1
+            while at and (
+                score > scores[query, at - 1]
+                or (score == scores[query, at - 1] and rows[index] < hits[query, at - 1] & _ROW)
+            ):
+                at -= 1
+                if at < last:
+                    hits[query, at + 1], scores[query, at + 1] = hits[query, at], scores[query, at]
+                hits[query, at], scores[query, at] = distance << 32 | rows[index], score
