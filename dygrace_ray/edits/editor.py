@@ -1,0 +1,195 @@
+"""The searches of many queries, run side by side so that the model and the oracle get large batches."""
+
+from __future__ import annotations
+
+import itertools
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dygrace_ray.edits.moves import Plan, Query
+from dygrace_ray.edits.options import EditOptions
+from dygrace_ray.edits.references import References, class_codes
+from dygrace_ray.edits.shrinking import Answer, Asking, Classify, Reading, Score, Search
+from dygrace_ray.edits.table import SCHEMA, answer_rows, reason_row
+from dygrace_ray.edits.trials import component_counts, edited
+from dygrace_ray.errors import InputError
+from dygrace_ray.graphs.batch import GraphBatch
+from dygrace_ray.graphs.ragged import spans
+from dygrace_ray.model.state import Model
+
+SIDE_BY_SIDE = 512  # queries, of at most
+SIDE_BY_SIDE_SIZE = 100_000  # nodes plus edges in all
+TRIALS_SIZE = 200_000  # nodes plus edges of edited graphs held at once
+# Without an oracle, an edited graph must do as well as this share of its new class's real graphs:
+MARGIN_SHARE = 0.25  # in its margin over the other classes,
+LEAST_PLAUSIBILITY = 0.02  # and in its reconstruction error.
+
+Classifier = Callable[[GraphBatch], Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Editor:
+    """Edits graphs of one snapshot. Without `classify`, which is the oracle, the autoencoders judge."""
+
+    model: Model
+    references: References
+    options: EditOptions
+    classify: Classifier | None = None
+    snapshot: str = ""
+
+    def __post_init__(self) -> None:
+        check_target(self.options, self.model.classes)
+
+    def edit(self, queries: GraphBatch) -> pa.Table:
+        """Rows in the layout of `table.SCHEMA`. Each graph's depend on no other query."""
+        groups = (queries.slice(*span) for span in spans(queries.sizes, SIDE_BY_SIDE_SIZE, SIDE_BY_SIDE))
+        return pa.Table.from_pylist([row for group in groups for row in _Group(self, group).rows()], SCHEMA)
+
+
+def check_target(options: EditOptions, classes: Sequence[str]) -> None:
+    if options.target_class not in (None, *classes):
+        raise InputError(f"--target-class is {options.target_class!r}. Choose from: {', '.join(classes)}.")
+
+
+class _Group:
+    def __init__(self, editor: Editor, graphs: GraphBatch) -> None:
+        self._editor, self._graphs = editor, graphs
+        model, references, options = editor.model, editor.references, editor.options
+        errors = self._scores(graphs)[0]
+        # With an oracle even a stored label is checked, since `verified` compares two of its answers.
+        self._classes = self._classified(graphs) if editor.classify else class_codes(graphs, model, errors)
+        self._wanted = self._classes[:, None] != np.arange(len(model.classes))
+        if options.target_class is not None:
+            self._wanted &= np.array(model.classes) == options.target_class
+        self._pieces = component_counts(graphs) if options.connected else None
+        self._least_margins = np.array(
+            [max(np.quantile(own, MARGIN_SHARE), 0) if len(own) else np.inf for own in references.margins]
+        )
+        ops, near = options.ops or references.suitable_ops, references.counterfactuals(graphs, self._wanted)
+        self._searches = [
+            Search(
+                Query(graphs.slice(row, row + 1), ops, options),
+                references,
+                near[row],
+                options,
+                random.Random(repr((options.seed, editor.snapshot, graph_id))),
+                editor.classify is not None,
+            )
+            for row, graph_id in enumerate(graphs.ids.to_pylist())
+        ]
+        self._disputed = self._wanted[np.arange(len(graphs)), errors.argmin(1)] & (editor.classify is None)
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        editor, classes = self._editor, self._editor.model.classes
+        searched = np.flatnonzero(self._wanted.any(1) & ~self._disputed).tolist()
+        answers = self._run({row: self._searches[row].answers() for row in searched})
+        plausibility = self._plausibility(answers)
+        for row, (search, graph_id) in enumerate(
+            zip(self._searches, self._graphs.ids.to_pylist(), strict=True)
+        ):
+            about = {
+                "snapshot": editor.snapshot,
+                "graph_id": graph_id,
+                "graph_class": classes[self._classes[row]],
+                "oracle_calls": search.calls if editor.classify else 0,
+            }
+            if not answers.get(row):
+                yield about | reason_row(self._reason(row))
+            for number, answer in enumerate(answers.get(row, ()), 1):
+                outcome = {
+                    "answer": number,
+                    "edited_class": classes[answer.new_class],
+                    "verified": editor.classify is not None,
+                    "minimal": answer.minimal,
+                    "plausibility": next(plausibility),
+                }
+                yield from answer_rows(about | outcome, map(search.query.edit, answer.plan))
+
+    def _run(self, running: dict[int, Asking[list[Answer]]]) -> dict[int, list[Answer]]:
+        """The oracle is called only when every search is waiting for it."""
+        answers: dict[int, list[Answer]] = {}
+        scoring: dict[int, list[Plan]] = {}
+        classifying: dict[int, Plan] = {}
+        replies: dict[int, Any] = dict.fromkeys(running)
+        while replies:
+            for row, reply in replies.items():
+                try:
+                    request = running[row].send(reply)
+                except StopIteration as finished:
+                    answers[row] = finished.value
+                    continue
+                match request:
+                    case Score(plans):
+                        scoring[row] = plans
+                    case Classify(plan):
+                        classifying[row] = plan
+            if scoring:
+                replies, scoring = self._readings(scoring), {}
+            else:
+                replies, classifying = self._verdicts(classifying), {}
+        return dict(sorted(answers.items()))
+
+    def _readings(self, requests: dict[int, list[Plan]]) -> dict[int, list[Reading]]:
+        readings: list[Reading] = []
+        for rows, trials in self._trials([(row, plan) for row, plans in requests.items() for plan in plans]):
+            errors, novelty = self._scores(trials)
+            logs, wanted, each = np.log(errors.astype(np.float64)), self._wanted[rows], np.arange(len(rows))
+            best = np.where(wanted, logs, np.inf).argmin(1)
+            lean = np.where(wanted, np.inf, logs).min(1) - logs[each, best]
+            plausibility = self._editor.references.plausibility(logs)[each, best]
+            convincing = (
+                (lean > self._least_margins[best]) & (plausibility >= LEAST_PLAUSIBILITY) & (novelty <= 1)
+            )
+            lean[(trials.node_counts == 0) & (self._graphs.node_counts[rows] > 0)] = -np.inf
+            if self._pieces is not None:
+                lean[component_counts(trials) > self._pieces[rows]] = -np.inf
+            readings += map(Reading, *(column.tolist() for column in (lean, plausibility, best, convincing)))
+        stream = iter(readings)
+        return {row: list(itertools.islice(stream, len(plans))) for row, plans in requests.items()}
+
+    def _verdicts(self, requests: dict[int, Plan]) -> dict[int, int | None]:
+        return {
+            row: code if self._wanted[row, code] else None
+            for rows, trials in self._trials(list(requests.items()))
+            for row, code in zip(rows, self._classified(trials).tolist(), strict=True)
+        }
+
+    def _plausibility(self, answers: dict[int, list[Answer]]) -> Iterator[float]:
+        """Of each answer in turn, in the class that it was judged to have."""
+        codes = (answer.new_class for own in answers.values() for answer in own)
+        for _, trials in self._trials([(row, answer.plan) for row, own in answers.items() for answer in own]):
+            logs = np.log(self._scores(trials)[0].astype(np.float64))
+            for shares in self._editor.references.plausibility(logs).tolist():
+                yield shares[next(codes)]
+
+    def _reason(self, row: int) -> str:
+        options = self._editor.options
+        if not self._wanted[row].any():
+            return "it already has the target class"
+        if self._disputed[row]:
+            return "the autoencoders disagree with its label, so they cannot judge edits: give --oracle"
+        within = f" within --max-edits {options.max_edits}" if options.max_edits else ""
+        if self._searches[row].exhausted:
+            return f"no answer{within} was found in {options.budget} tries: raise --budget"
+        return f"none of the permitted edits that were tried changes its class{within}"
+
+    def _trials(self, requests: list[tuple[int, Plan]]) -> Iterator[tuple[list[int], GraphBatch]]:
+        rows, plans = [row for row, _ in requests], [plan for _, plan in requests]
+        names = [search.query.names for search in self._searches]
+        sizes = self._graphs.sizes[rows] + np.array(list(map(len, plans)), np.int64)
+        for start, stop in spans(sizes, TRIALS_SIZE):
+            yield rows[start:stop], edited(self._graphs, rows[start:stop], plans[start:stop], names)
+
+    def _scores(self, graphs: GraphBatch) -> tuple[np.ndarray, np.ndarray]:
+        from dygrace_ray.model.scoring import score
+
+        return score(self._editor.model, graphs)
+
+    def _classified(self, graphs: GraphBatch) -> np.ndarray:
+        assert self._editor.classify is not None
+        return np.array([self._editor.model.classes.index(name) for name in self._editor.classify(graphs)])

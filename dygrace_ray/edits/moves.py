@@ -1,0 +1,118 @@
+"""Edits as the search handles them, and the rules by which they combine on one query."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from dygrace_ray.edits.options import EditOptions
+from dygrace_ray.graphs.batch import GraphBatch
+from dygrace_ray.search.script import Edit, Op, unused_ids
+
+OPS = tuple(op.value for op in Op)
+REMOVE_EDGE, REMOVE_NODE, ADD_NODE, ADD_EDGE, SET_WEIGHT, SET_TYPE = range(len(OPS))
+NODE = -1
+
+
+class Move(NamedTuple):
+    """An `Edit` on node numbers. New nodes are numbered after the query's own."""
+
+    op: int  # indexes `OPS`
+    source: int
+    target: int = NODE  # at least `source` if undirected
+    weight: float = 1.0
+    type: str = ""
+
+
+# Sorted, which is an order in which the moves can be applied. No move repeats or undoes another, so two
+# plans give the same graph only if they are equal.
+Plan = tuple[Move, ...]
+
+
+class Query:
+    """One graph, and the moves that its constraints permit."""
+
+    def __init__(self, graph: GraphBatch, ops: Collection[str], options: EditOptions) -> None:
+        self.graph = graph
+        self.names: list[str] = graph.node_ids.to_pylist()  # New nodes' ids are appended.
+        self.nodes = len(self.names)
+        self.edges = list(zip(graph.source.tolist(), graph.target.tolist(), strict=True))
+        self.incident: list[list[tuple[int, int]]] = [[] for _ in self.names]
+        for edge in self.edges:
+            for node in set(edge):
+                self.incident[node].append(edge)
+        self.ops = {OPS.index(op) for op in ops}
+        self._numbers = {name: number for number, name in enumerate(self.names)}
+        self._protected_nodes = set(options.protected_nodes)
+        self._protected_edges = set(options.protected_edges)
+        if not graph.directed:
+            self._protected_edges |= {(v, u) for u, v in options.protected_edges}
+        self._spent: set[tuple[int, int]] = set()
+
+    def number(self, name: str) -> int:
+        """A node's number. An id that the query lacks becomes that of a new node."""
+        if name not in self._numbers:
+            self._numbers[name] = len(self.names)
+            self.names.append(name)
+        return self._numbers[name]
+
+    def new_node(self) -> int:
+        return self.number(next(unused_ids(self._numbers)))
+
+    def pair(self, u: int, v: int) -> tuple[int, int]:
+        return (u, v) if self.graph.directed or u <= v else (v, u)
+
+    def move(self, edit: Edit) -> Move:
+        source = self.number(edit.source)
+        ends = (source, NODE) if edit.target is None else self.pair(source, self.number(edit.target))
+        return Move(OPS.index(edit.op), *ends, 1.0 if edit.weight is None else edit.weight, edit.type or "")
+
+    def edit(self, move: Move) -> Edit:
+        target = None if move.target == NODE else self.names[move.target]
+        weight = move.weight if move.op in (ADD_EDGE, SET_WEIGHT) else None
+        kind = move.type if move.type or move.op == SET_TYPE else None
+        return Edit(OPS[move.op], self.names[move.source], target, weight, kind)
+
+    def permits(self, move: Move) -> bool:
+        if move.op not in self.ops or (self._spent and self._place(move) in self._spent):
+            return False
+        ends = (self.names[move.source], None if move.target == NODE else self.names[move.target])
+        return self._protected_nodes.isdisjoint(ends) and ends not in self._protected_edges
+
+    def spend(self, move: Move) -> None:
+        """Forbid further moves where this one was made, so that the next answer is a different one."""
+        self._spent.add(self._place(move))
+
+    def sound(self, moves: Iterable[Move]) -> Plan:
+        """`moves`, less the edges of nodes that are not added and the nodes whose edges are not all removed."""
+        moves = sorted(moves)
+        added = {move.source for move in moves if move.op == ADD_NODE}
+        removed = {move[1:3] for move in moves if move.op == REMOVE_EDGE}
+
+        def stands(move: Move) -> bool:
+            if move.op == REMOVE_NODE:
+                return removed.issuperset(self.incident[move.source])
+            return move.op != ADD_EDGE or all(end < self.nodes or end in added for end in move[1:3])
+
+        return tuple(filter(stands, moves))
+
+    def _place(self, move: Move) -> tuple[int, int]:
+        return min(move.source, self.nodes), min(move.target, self.nodes)  # New nodes are all alike.
+
+
+def joined(plan: Plan, more: Plan) -> Plan | None:
+    """Both together, or None if `more` adds nothing or clashes with `plan`."""
+    if not plan:
+        return more
+    new = [move for move in more if move not in plan]
+    if not new or any(_clash(ours, theirs) for theirs in new for ours in plan):
+        return None
+    return tuple(sorted([*plan, *new]))
+
+
+def _clash(first: Move, second: Move) -> bool:
+    if first.source == second.source and first.target == second.target:
+        return {first.op, second.op} != {SET_WEIGHT, SET_TYPE}
+    if first.op == ADD_EDGE:
+        first, second = second, first
+    return first.op == REMOVE_NODE and second.op == ADD_EDGE and first.source in second[1:3]

@@ -1,0 +1,238 @@
+"""One query's search: grow a plan until the class flips, shrink it, then try to trade two edits for one.
+
+The search is a generator. It yields what it needs to know and is sent the reply, so that `editor` can
+score and classify for many queries at once.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import random
+from collections.abc import Generator, Iterable
+from typing import Any, NamedTuple, TypeVar
+
+from dygrace_ray.edits.moves import ADD_NODE, Plan, Query, joined
+from dygrace_ray.edits.options import EditOptions
+from dygrace_ray.edits.proposals import Proposer
+from dygrace_ray.edits.references import References
+
+WIDEST = 40  # Plans scored at a time ...
+NARROWEST = 8
+ROUND_SIZE = 40_000  # ... or fewer, to stay within this many nodes and edges.
+CLIMBS = 14
+SCRIPTS = 3
+LARGEST_GROUP = 256
+PATIENCE_SHARE = 20  # The budget over this is how many calls in a row may fail to shorten an answer.
+TRADES = 4  # Trades tried for each round of scoring.
+
+
+class Reading(NamedTuple):
+    """What the autoencoders make of an edited graph."""
+
+    lean: float  # How much lower the log error is in a wanted class. Minus infinity if a constraint breaks.
+    plausibility: float
+    wanted_class: int  # the one with the lowest error
+    convincing: bool  # enough to count as flipped where there is no oracle
+
+
+class Score(NamedTuple):
+    """Asks for a `Reading` of each plan."""
+
+    plans: list[Plan]
+
+
+class Classify(NamedTuple):
+    """Asks for the oracle's class of a plan if it is a wanted one, and otherwise None."""
+
+    plan: Plan
+
+
+class Answer(NamedTuple):
+    plan: Plan
+    new_class: int
+    minimal: bool  # False if the budget ran out before every edit was shown to be needed
+
+
+T = TypeVar("T")
+Asking = Generator[Score | Classify, Any, T]
+
+
+class Search:
+    def __init__(
+        self,
+        query: Query,
+        references: References,
+        counterfactuals: list[int],
+        options: EditOptions,
+        rng: random.Random,
+        has_oracle: bool,
+    ) -> None:
+        self.query, self._counterfactuals = query, counterfactuals[:SCRIPTS]
+        self._options, self._rng, self._has_oracle = options, rng, has_oracle
+        self._proposer = Proposer(query, references, rng)
+        self._width = max(NARROWEST, min(WIDEST, ROUND_SIZE // (1 + query.nodes + len(query.edges))))
+        self._longest = options.max_edits or math.inf
+        self._readings: dict[Plan, Reading] = {}
+        self._verdicts: dict[Plan, int | None] = {(): None}
+        self._promising: list[Plan] = []
+
+    @property
+    def calls(self) -> int:
+        """Graphs judged so far, the query included."""
+        return len(self._verdicts)
+
+    @property
+    def exhausted(self) -> bool:
+        return self.calls >= self._options.budget
+
+    def answers(self) -> Asking[list[Answer]]:
+        """The shortest first. None holds another, since each must do without an edit of each before it."""
+        found: list[Answer] = []
+        while len(found) < self._options.answers and not self.exhausted:
+            plan = yield from self._find()
+            if not plan or len(plan) > self._longest:
+                break
+            found = [answer for answer in found if not set(plan) < set(answer.plan)]
+            minimal = all(self._is_settled(self._without(plan, [move])) for move in plan)
+            found.append(Answer(plan, self._verdicts[plan] or 0, minimal))
+            self.query.spend(self._rng.choice([move for move in plan if move.op != ADD_NODE] or plan))
+        return sorted(found, key=lambda answer: (len(answer.plan), -self._readings[answer.plan].plausibility))
+
+    def _find(self) -> Asking[Plan]:
+        scripts = map(self._proposer.script, self._counterfactuals)
+        script = next(scripts, ())
+        steps = self._proposer.steps_of(script, self._width // 4)
+        best = yield from self._climb(steps + self._proposer.fresh(self._width - len(steps)), script)
+        for plan in itertools.chain([script], scripts, self._groups()) if not best else ():
+            if self.exhausted or 0 < len(best) <= self._longest:
+                break
+            if (yield from self._flips(plan)):
+                best = yield from self._shrink(plan)
+                if len(best) > self._longest:
+                    break
+        return (yield from self._trade(best))
+
+    def _climb(self, steps: list[Plan], script: Plan) -> Asking[Plan]:
+        """Add the steps that the autoencoders like best, half as many again after each refusal."""
+        plan: Plan = ()
+        for _ in range(CLIMBS):
+            ranked = yield from self._ranked(plan, steps)
+            if not plan:
+                self._promising = ranked[: self._width // 4]
+            grown = _grown(plan, ranked, len(plan) + max(1, len(plan) // 2))
+            if 0 < len(script) <= len(grown) and (yield from self._flips(script)):
+                return (yield from self._shrink(script))
+            if grown == plan or self.exhausted:
+                break
+            plan = grown
+            if (yield from self._flips(plan)):
+                return (yield from self._shrink(plan))
+            steps = self._next_steps(ranked)
+        return ()
+
+    def _groups(self) -> Iterable[Plan]:
+        """Where the autoencoders and the scripts have failed: random groups of one kind, in every size."""
+        sizes = [2**power for power in range(LARGEST_GROUP.bit_length())]
+        for _ in range(self._options.budget // len(sizes) + 1):
+            for size, kind in itertools.product(sizes, self._proposer.kinds):
+                if size <= 2 * (self.query.nodes + len(self.query.edges)):
+                    yield _grown((), self._proposer.fresh(size, [kind]), size)
+
+    def _shrink(self, plan: Plan) -> Asking[Plan]:
+        """Drop groups of edits, the least missed first, until no single edit can go."""
+        while len(plan) > 1:
+            before, waiting = plan, list(plan)
+            if len(plan) <= self._width:
+                rests = [self._without(plan, [move]) for move in plan]
+                readings = dict(zip(plan, (yield from self._read(rests)), strict=True))
+                waiting.sort(key=readings.__getitem__, reverse=True)
+            # A plan that the autoencoders built has little to spare, and a script has much.
+            group = max(1, len(plan) // 3)
+            while waiting and not self.exhausted:
+                rest = self._without(plan, waiting[:group])
+                if (yield from self._flips(rest)):
+                    plan, left = rest, set(rest)
+                    waiting = [move for move in waiting if move in left]
+                    group = max(1, min(2 * group, len(waiting) // 2))
+                elif group > 1:
+                    group //= 2
+                else:
+                    del waiting[0]
+            if plan == before:
+                break
+        return plan
+
+    def _trade(self, plan: Plan) -> Asking[Plan]:
+        """Look for a shorter plan: this one with two edits traded for one, or a single edit."""
+        failures, patience = 0, max(TRADES, self._options.budget // PATIENCE_SHARE // self._options.answers)
+        while len(plan) > 1 and not self.exhausted:
+            if failures >= (patience if len(plan) <= self._longest else self._options.budget):
+                break
+            base = () if failures // TRADES % 3 == 2 else self._without(plan, self._rng.sample(plan, 2))
+            steps = [*self._next_steps(self._promising), *self._proposer.variants([plan[-1:]], 0)]
+            trades = {step: joined(base, step) for step in steps}
+            untried = [
+                step
+                for step, trade in trades.items()
+                if trade and len(trade) < len(plan) and trade not in self._verdicts
+            ]
+            ranked = yield from self._ranked(base, untried)
+            failures += TRADES
+            for step in ranked[:TRADES]:
+                trade = trades[step]
+                if trade and (yield from self._flips(trade)):
+                    plan, failures = (yield from self._shrink(trade)), 0
+                    break
+        return plan
+
+    def _next_steps(self, ranked: list[Plan]) -> list[Plan]:
+        quarter = self._width // 4
+        return [
+            *ranked[:quarter],
+            *self._proposer.variants(ranked[:3], quarter),
+            *self._proposer.fresh(quarter),
+        ]
+
+    def _ranked(self, plan: Plan, steps: list[Plan]) -> Asking[list[Plan]]:
+        """The steps that can follow `plan`, by falling gain for each edit that they add."""
+        plans = {step: both for step in steps if (both := joined(plan, step))}
+        base, *readings = yield from self._read([plan, *plans.values()])
+        lean = base.lean if base.lean > -math.inf else 0.0
+        gains = {
+            step: ((reading.lean - lean) / (len(both) - len(plan)), reading.plausibility)
+            for (step, both), reading in zip(plans.items(), readings, strict=True)
+            if reading.lean > -math.inf
+        }
+        return sorted(gains, key=gains.__getitem__, reverse=True)
+
+    def _flips(self, plan: Plan) -> Asking[bool]:
+        """No graph is judged twice, none that breaks a constraint, and none past the budget."""
+        if plan not in self._verdicts and not self.exhausted:
+            (reading,) = yield from self._read([plan])
+            if reading.lean > -math.inf:
+                guess = reading.wanted_class if reading.convincing else None
+                self._verdicts[plan] = (yield Classify(plan)) if self._has_oracle else guess
+        return self._verdicts.get(plan) is not None
+
+    def _read(self, plans: list[Plan]) -> Asking[list[Reading]]:
+        if new := [plan for plan in dict.fromkeys(plans) if plan not in self._readings]:
+            self._readings.update(zip(new, (yield Score(new)), strict=True))
+        return [self._readings[plan] for plan in plans]
+
+    def _is_settled(self, plan: Plan) -> bool:
+        """Whether `plan` is known to be no answer."""
+        if plan in self._verdicts:
+            return self._verdicts[plan] is None
+        return plan in self._readings and self._readings[plan].lean == -math.inf
+
+    def _without(self, plan: Plan, moves: Iterable[Any]) -> Plan:
+        return self.query.sound(set(plan).difference(moves))
+
+
+def _grown(plan: Plan, steps: list[Plan], length: int) -> Plan:
+    for step in steps:
+        if len(plan) >= length:
+            break
+        plan = joined(plan, step) or plan
+    return plan
