@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from enum import StrEnum
+from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 from dygrace_ray.errors import InputError
@@ -55,6 +59,13 @@ class Adapt(StrEnum):
     NEVER = "never"
 
 
+class Device(StrEnum):
+    """Where the autoencoders train."""
+
+    CPU = "cpu"
+    CUDA = "cuda"
+
+
 @dataclass(frozen=True)
 class Settings:
     """Checked when made. `docs/running.md` describes each field."""
@@ -85,21 +96,32 @@ class Settings:
             "seed": (0, 2**32 - 1),
             "oracle_budget": (0, 10**9),
             "pool": (self.k, 10**9),
-            "confidence": (0, 1),
+            "confidence": (0.0, 1),
             "epochs": (1, 10**5),
             "learning_rate": (1e-9, 1),
             "train_size": (10, 10**6),
         }
         for name, (low, high) in limits.items():
             value = getattr(self, name)
-            if value is not None and not low <= value <= high:
-                raise InputError(f"{option_name(name)} is {value}. Give a value from {low} to {high}.")
+            if value is None and getattr(Settings, name) is None:
+                continue
+            kind, number = (Real, float) if isinstance(low, float) else (Integral, int)
+            if not isinstance(value, kind) or not low <= number(value) <= high:
+                what = "number" if number is float else "whole number"
+                raise InputError(f"{option_name(name)} is {value!r}. Give a {what} from {low} to {high}.")
+            object.__setattr__(self, name, number(value))
+        if not isinstance(self.verify, bool):
+            raise InputError(f"verify is {self.verify!r}. Give true or false.")
 
     @classmethod
-    def of(cls, preset: Preset | str = Preset.DEFAULT, **chosen: Any) -> Settings:
-        """A preset's settings, overruled by each of `chosen` that is not None."""
-        base = _PAPER if _choice(Preset, preset) is Preset.PAPER else {}
-        return cls(**base | {name: value for name, value in chosen.items() if value is not None})
+    def of(cls, base: Mapping[str, Any] | None = None, /, **chosen: Any) -> Settings:
+        """The `preset`'s settings, overruled by `base` and then by each of `chosen` that is not None."""
+        values = {**(base or {}), **{name: value for name, value in chosen.items() if value is not None}}
+        paper = _choice(Preset, values.pop("preset", Preset.DEFAULT)) is Preset.PAPER
+        names = [field.name for field in fields(cls)]
+        if unknown := sorted(set(values) - set(names)):
+            raise InputError(f"There is no setting {unknown[0]!r}. Choose from: preset, {', '.join(names)}.")
+        return cls(**(_PAPER if paper else {}) | values)
 
     @property
     def budget(self) -> int:
@@ -117,6 +139,15 @@ _PAPER: dict[str, Any] = {
     "adapt": Adapt.ALWAYS,
     "oracle_budget": 0,
 }
+
+
+def read_settings(path: str) -> dict[str, Any]:
+    """A TOML file's settings, for `Settings.of`."""
+    try:
+        values = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the settings in {path}: {error}") from error
+    return {name.replace("-", "_"): value for name, value in values.items()}
 
 
 def option_name(field: str) -> str:

@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from dygrace_ray.cli import evaluating, running
 from dygrace_ray.cli.terminal import printable
 from dygrace_ray.errors import DygraceError
 
@@ -16,6 +17,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+for commands in (running, evaluating):
+    commands.register(app)
 
 
 def main(arguments: list[str] | None = None) -> None:

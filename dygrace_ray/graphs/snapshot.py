@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +29,11 @@ class Part:
     graphs: int
     size: int  # nodes plus edges
 
+    @cached_property
+    def bytes(self) -> int:
+        """The size of its file."""
+        return self.content.size() if isinstance(self.content, Location) else 0
+
     def load(self) -> GraphBatch:
         return from_table(self.content.read_table()) if isinstance(self.content, Location) else self.content
 
@@ -49,8 +56,16 @@ class Snapshot:
     def of(cls, name: str, batch: GraphBatch) -> Snapshot:
         """An in-memory snapshot, cut as a store would cut it."""
         check_limits(name, batch)
-        order = id_order(batch.ids)
-        pieces = (batch.take(order[start:stop]) for start, stop in part_spans(batch.sizes[order]))
+        batch = batch.take(id_order(batch.ids))
+        twice = batch.ids[1:].filter(pc.equal(batch.ids[1:], batch.ids[:-1]))
+        if len(twice):
+            raise InputError(f"Snapshot {name} has two graphs with the id {twice[0].as_py()!r}. Rename one.")
+        return cls.cut(name, batch)
+
+    @classmethod
+    def cut(cls, name: str, batch: GraphBatch) -> Snapshot:
+        """The graphs in the order given, in one part or more."""
+        pieces = (batch.take(np.arange(*span)) for span in part_spans(batch.sizes) or [(0, 0)])
         return cls(name, tuple(Part(piece, len(piece), int(piece.sizes.sum())) for piece in pieces))
 
     def __len__(self) -> int:
@@ -65,15 +80,36 @@ class Snapshot:
         """Every graph at once. The pipeline reads part by part instead."""
         return GraphBatch.concat([part.load() for part in self.parts])
 
-    def find(self, ids: list[str]) -> GraphBatch:
+    def locate(self, ids: Sequence[str]) -> dict[str, int]:
+        """The position of each of these ids that the snapshot has, in ascending order."""
+        wanted, positions = pa.array(ids, pa.string()), {}
+        for offset, part in zip(self.offsets.tolist(), self.parts if ids else (), strict=False):
+            own = part.ids_and_labels()[0]
+            rows = np.flatnonzero(pc.is_in(own, wanted))
+            positions.update(zip(own.take(rows).to_pylist(), (offset + rows).tolist(), strict=True))
+        return positions
+
+    def by_part(self, positions: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """Ascending positions as (part number, rows in that part)."""
+        offsets = self.offsets
+        cuts = np.searchsorted(positions, offsets)
+        for number in np.flatnonzero(np.diff(cuts)).tolist():
+            yield number, positions[cuts[number] : cuts[number + 1]] - offsets[number]
+
+    def find(self, ids: Sequence[str]) -> GraphBatch:
         """The graphs with these ids, in id order. Ids that are absent are left out."""
-        wanted = pa.array(ids, pa.string())
-        found = []
-        for part in self.parts:
-            rows = np.flatnonzero(pc.is_in(part.ids_and_labels()[0], wanted))
-            if len(rows):
-                found.append(part.load().take(rows))
-        return GraphBatch.concat(found) if found else self.parts[0].load().take([])
+        pieces = list(self.by_part(np.array(list(self.locate(ids).values()), np.int64))) or [
+            (0, np.arange(0))
+        ]
+        return GraphBatch.concat([self.parts[number].load().take(rows) for number, rows in pieces])
+
+    def graph(self, graph_id: str) -> GraphBatch:
+        found = self.find([graph_id])
+        if not len(found):
+            raise InputError(
+                f"Snapshot {self.name} has no graph {graph_id!r}. Check the id and the snapshot."
+            )
+        return found
 
 
 def part_spans(sizes: np.ndarray) -> list[tuple[int, int]]:

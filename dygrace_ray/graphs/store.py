@@ -38,6 +38,10 @@ class Store:
         )
         return cls(location, manifest["directed"], tuple(manifest["features"]), snapshots)
 
+    @property
+    def manifest(self) -> Location:
+        return STORE_FORMAT.file(self.location)
+
     def __getitem__(self, name: str) -> Snapshot:
         for snapshot in self.snapshots:
             if snapshot.name == name:

@@ -38,7 +38,7 @@ def write_store(
     """
     if append and overwrite:
         raise InputError("--append and --overwrite contradict each other. Give one.")
-    folder = Location.of(out)
+    folder = Location.of(out).lasting()
     existed = folder.exists()
     STORE_FORMAT.claim(folder)
     with locked(folder):

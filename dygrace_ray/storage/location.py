@@ -7,7 +7,7 @@ import json
 import os
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -17,6 +17,9 @@ from pyarrow import fs
 from dygrace_ray.errors import DygraceError, InputError
 
 PARTIAL_PREFIX = ".partial-"
+SHARED_PLACES = (
+    "Give an absolute path on a file system that every node mounts, or a URI such as s3://bucket/name."
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Location:
     filesystem: fs.FileSystem
     path: str
     scheme: str = ""
+    query: str = ""
 
     @classmethod
     def of(cls, given: str | os.PathLike[str] | Location) -> Location:
@@ -40,13 +44,19 @@ class Location:
         except (pa.ArrowException, OSError) as error:
             # Arrow's message may quote the URI, credentials included.
             raise InputError(f"Cannot open the {scheme} URI: {str(error).replace(text, 'URI')}") from None
-        return cls(filesystem, path.rstrip("/"), "" if scheme == "file" else f"{scheme}://")
+        query = "".join(text.partition("?")[1:])
+        return cls(filesystem, path.rstrip("/"), "" if scheme == "file" else f"{scheme}://", query)
 
     def __truediv__(self, name: str) -> Location:
-        return Location(self.filesystem, f"{self.path}/{name}", self.scheme)
+        return replace(self, path=f"{self.path}/{name}")
 
     def __str__(self) -> str:
         return self.scheme + self.path
+
+    @property
+    def uri(self) -> str:
+        """What `of` takes to open this again, without any credentials that were given in the URI."""
+        return str(self) + self.query
 
     @property
     def is_local(self) -> bool:
@@ -58,7 +68,13 @@ class Location:
 
     @property
     def parent(self) -> Location:
-        return Location(self.filesystem, self.path.rpartition("/")[0] or "/", self.scheme)
+        return replace(self, path=self.path.rpartition("/")[0] or "/")
+
+    def lasting(self) -> Location:
+        """Itself, unless it is in the copy of the working folder that `ray job submit` makes and deletes."""
+        if self.is_local and "/runtime_resources/working_dir_files/" in os.path.realpath(self.path) + "/":
+            raise InputError(f"{self} lies in the job's temporary folder, which Ray deletes. {SHARED_PLACES}")
+        return self
 
     def exists(self) -> bool:
         return self._type() != fs.FileType.NotFound
@@ -73,7 +89,7 @@ class Location:
 
     def make_folder(self) -> None:
         if self.is_local:  # Object stores have no folders.
-            with self._writing():
+            with self.writing():
                 self.filesystem.create_dir(self.path)
 
     def remove(self) -> None:
@@ -86,7 +102,7 @@ class Location:
     def move(self, target: Location) -> None:
         """Rename a file, or a local folder. The target appears whole or not at all."""
         target.parent.make_folder()
-        with target._writing():
+        with target.writing():
             self.filesystem.move(self.path, target.path)
 
     def read_bytes(self) -> bytes:
@@ -97,7 +113,7 @@ class Location:
         """Replace the file in one step: by a rename on a disk, by one upload on an object store."""
         self.parent.make_folder()
         first = self.parent / f"{PARTIAL_PREFIX}{uuid.uuid4().hex}" if self.is_local else self
-        with self._writing():
+        with self.writing():
             try:
                 with self.filesystem.open_output_stream(first.path, compression=None) as file:
                     file.write(data)
@@ -106,6 +122,9 @@ class Location:
             finally:
                 if self.is_local:
                     first.remove()
+
+    def size(self) -> int:
+        return self.filesystem.get_file_info(self.path).size or 0
 
     def read_json(self) -> Any:
         data = self.read_bytes()
@@ -140,7 +159,7 @@ class Location:
             ) from error
 
     @contextlib.contextmanager
-    def _writing(self) -> Iterator[None]:
+    def writing(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

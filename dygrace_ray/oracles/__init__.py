@@ -1,0 +1,1 @@
+"""The classifiers being explained: built in, or the user's own."""

@@ -1,0 +1,67 @@
+"""Where tasks run. The in-process engine is here and Ray's is in `dygrace_ray.cluster`."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
+
+from dygrace_ray.model.team import LocalTeam, Team
+from dygrace_ray.storage.location import Location
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+
+
+class Kept(Protocol[T_co]):
+    """A value that stays among the workers. Tasks take it as an argument and fetch it when they need it."""
+
+    def get(self) -> T_co: ...
+
+
+class Engine(Protocol):
+    """A task is a module-level function. It may run twice, so it must give the same result each time."""
+
+    @property
+    def workers(self) -> int: ...
+
+    @property
+    def team(self) -> Team:
+        """Holds the autoencoders while they train."""
+
+    def map(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+        """`task(*call)` for each call, in order, with a bounded number in flight."""
+
+    def keep(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[Kept[T]]:
+        """Like `map`, but the results do not come to the caller."""
+
+    def check_reach(self, inputs: Sequence[Location], output: Location) -> None:
+        """Raise `InputError` unless every worker sees these files and the folder `output`."""
+
+
+Engines = Callable[[], AbstractContextManager[Engine]]  # Starts an engine, once there is work for it.
+
+
+@dataclass(frozen=True)
+class _Value(Generic[T]):
+    value: T
+
+    def get(self) -> T:
+        return self.value
+
+
+class InProcess:
+    """Runs each task in the calling process."""
+
+    workers = 1
+
+    def __init__(self, device: str = "cpu") -> None:
+        self.team: Team = LocalTeam(device)
+
+    def map(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+        return (task(*call) for call in calls)
+
+    def keep(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[Kept[T]]:
+        return [_Value(result) for result in self.map(task, calls)]
+
+    def check_reach(self, inputs: Sequence[Location], output: Location) -> None:
+        """This process is the only worker."""

@@ -1,0 +1,138 @@
+"""The search stage: every query of a snapshot against its candidates, a shard of queries to a task."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from dygrace_ray.graphs.snapshot import Snapshot
+from dygrace_ray.pipeline.assessment import Assessment
+from dygrace_ray.pipeline.candidates import Aligned, Shelf, align_parts, shelve
+from dygrace_ray.pipeline.context import Context
+from dygrace_ray.pipeline.engine import Kept
+from dygrace_ray.pipeline.ranking import Plan, rank
+from dygrace_ray.pipeline.tables import Shard, errors_table, explanations_table
+from dygrace_ray.search.matching import matching_plan
+from dygrace_ray.search.ranker import Ranker
+from dygrace_ray.settings import Align, Order, Settings
+from dygrace_ray.storage.location import Location
+
+FEWEST_PER_TASK = 64
+
+
+@dataclass(frozen=True)
+class Assessed:
+    snapshot: Snapshot
+    assessment: Assessment
+
+
+@dataclass(frozen=True)
+class Found:
+    """Shards of the output, and a tally of the first counterfactuals."""
+
+    explanations: list[Shard]
+    errors: list[Shard]
+    statuses: Counter[str]
+    total_distance: int
+
+
+@dataclass(frozen=True)
+class _Job:
+    """What all tasks of one search share."""
+
+    snapshot: str
+    classes: tuple[str, ...]
+    shelves: list[Shelf]
+    plan: Plan
+    floor: float
+    foreign: bool
+    folder: Location | None
+
+
+def plan_for(snapshot: Snapshot, settings: Settings, ranker: Ranker) -> Plan:
+    shortlist, effort = settings.k, 0
+    if settings.align is Align.MATCH and settings.order is Order.DISTANCE:
+        shortlist, effort = matching_plan(
+            len(snapshot), sum(part.size for part in snapshot.parts), settings.k
+        )
+    return Plan(settings.k, shortlist, effort, settings.order, ranker)
+
+
+def search(
+    context: Context,
+    candidates: Assessed,
+    classes: tuple[str, ...],
+    plan: Plan,
+    folder: Location | None = None,
+    queries: Assessed | None = None,
+) -> Found:
+    """Explain `queries`, by default the candidates themselves. Tasks write under `folder`, if there is one."""
+    aligned = align_parts(context, candidates.snapshot)
+    shelves = shelve(context, candidates.snapshot, aligned, candidates.assessment, plan.ranker)
+    if queries is not None:
+        aligned = align_parts(context, queries.snapshot)
+    asked = queries or candidates
+    job = _Job(
+        asked.snapshot.name, classes, shelves, plan, context.settings.confidence, queries is not None, folder
+    )
+    offsets, wanted = asked.snapshot.offsets, -(-context.engine.workers // len(aligned))
+    calls = []
+    for number, kept in enumerate(aligned):
+        own = asked.assessment[offsets[number] : offsets[number + 1]]
+        pieces = max(1, min(wanted, len(own) // FEWEST_PER_TASK))
+        calls += [(job, kept, own, piece, pieces, f"{number:06d}-{piece:03d}") for piece in range(pieces)]
+    results = context.map("search", search_shard, calls, len(asked.snapshot))
+    found = Found(
+        [shard for result in results for shard in result.explanations],
+        [shard for result in results for shard in result.errors],
+        sum((result.statuses for result in results), Counter()),
+        sum(result.total_distance for result in results),
+    )
+    context.stages["search"].bytes += sum(shard.bytes for shard in found.explanations + found.errors)
+    return found
+
+
+def top_counterfactuals(context: Context, sample: Assessed, ranker: Ranker) -> np.ndarray:
+    """The positions of the graphs that are among some graph's top k, before nodes are matched."""
+    plan = replace(
+        plan_for(sample.snapshot, context.settings, ranker), shortlist=context.settings.k, effort=0
+    )
+    aligned, offsets = align_parts(context, sample.snapshot), sample.snapshot.offsets
+    shelves = shelve(context, sample.snapshot, aligned, sample.assessment, ranker)
+    calls = [
+        (kept, sample.assessment[offsets[n] : offsets[n + 1]], shelves, plan)
+        for n, kept in enumerate(aligned)
+    ]
+    return np.unique(np.concatenate(context.map("adapt", counterfactual_positions, calls)))
+
+
+def search_shard(
+    job: _Job, kept: Kept[Aligned], assessment: Assessment, piece: int, pieces: int, name: str
+) -> Found:
+    """One of `pieces` runs of a part's graphs, cut to equal sizes rather than equal counts."""
+    whole = kept.get()
+    cost = np.cumsum(whole.shapes.sizes + 1)
+    rows = np.flatnonzero((cost - 1) * pieces // cost[-1] == piece)
+    queries, assessment = Aligned(whole.ids.take(rows), whole.shapes.take(rows)), assessment[rows]
+    ranked = rank(queries, assessment, job.shelves, job.plan, job.foreign)
+    table = explanations_table(job.snapshot, queries.ids, assessment, ranked, job.classes, job.floor)
+    statuses = table["status"].filter(pc.equal(table["rank"], 1)).value_counts().to_pylist()
+    return Found(
+        [Shard.write(job.folder, "explanations", name, table)],
+        [
+            Shard.write(
+                job.folder, "errors", name, errors_table(job.snapshot, queries.ids, assessment, job.classes)
+            )
+        ],
+        Counter({entry["values"]: entry["counts"] for entry in statuses}),
+        int(ranked.distances[ranked.ranks == 1].sum()),
+    )
+
+
+def counterfactual_positions(
+    kept: Kept[Aligned], assessment: Assessment, shelves: list[Shelf], plan: Plan
+) -> np.ndarray:
+    return np.unique(rank(kept.get(), assessment, shelves, plan, foreign=False).positions)
