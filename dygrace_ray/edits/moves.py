@@ -43,10 +43,10 @@ class Query:
                 self.incident[node].append(edge)
         self.ops = {OPS.index(op) for op in ops}
         self._numbers = {name: number for number, name in enumerate(self.names)}
-        self._protected_nodes = set(options.protected_nodes)
-        self._protected_edges = set(options.protected_edges)
+        self._protected_nodes = set(options.protect_node)
+        self._protected_edges = set(options.protect_edge)
         if not graph.directed:
-            self._protected_edges |= {(v, u) for u, v in options.protected_edges}
+            self._protected_edges |= {(v, u) for u, v in options.protect_edge}
         self._spent: set[tuple[int, int]] = set()
 
     def number(self, name: str) -> int:

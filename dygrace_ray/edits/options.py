@@ -20,8 +20,8 @@ class EditOptions:
     answers: int = 1
     max_edits: int | None = None
     ops: tuple[str, ...] = ()  # Empty: the kinds of edit that suit the data.
-    protected_nodes: tuple[str, ...] = ()
-    protected_edges: tuple[tuple[str, str], ...] = ()
+    protect_node: tuple[str, ...] = ()
+    protect_edge: tuple[tuple[str, ...], ...] = ()  # pairs
     connected: bool = False
     target_class: str | None = None
     seed: int = 0
@@ -31,22 +31,20 @@ class EditOptions:
             value = getattr(self, name)
             if value is not None and not low <= value <= high:
                 raise InputError(f"{option_name(name)} is {value}. Give a value from {low} to {high}.")
-        for name in ("ops", "protected_nodes", "protected_edges"):
+        for name in ("ops", "protect_node", "protect_edge"):
             if isinstance(getattr(self, name), str):
                 raise InputError(f"{name} is the text {getattr(self, name)!r}. Give a list.")
         for op in self.ops:
             if op not in list(Op):
                 raise InputError(f"--ops names {op!r}. Choose from: {', '.join(Op)}.")
-        for edge in self.protected_edges:
+        for edge in self.protect_edge:
             if isinstance(edge, str) or len(edge) != 2:
-                raise InputError(
-                    f"The protected edge {edge!r} is not a pair. Give its source and its target."
-                )
+                raise InputError(f"--protect-edge names {edge!r}. Give two node ids, as in 3,7.")
         # One spelling for each choice, so that equal options compare equal.
         spelled = {
             "ops": tuple(sorted({str(op) for op in self.ops})),
-            "protected_nodes": tuple(sorted({str(node) for node in self.protected_nodes})),
-            "protected_edges": tuple(sorted({(str(u), str(v)) for u, v in self.protected_edges})),
+            "protect_node": tuple(sorted({str(node) for node in self.protect_node})),
+            "protect_edge": tuple(sorted({(str(u), str(v)) for u, v in self.protect_edge})),
             "target_class": label_text(self.target_class),
         }
         for name, value in spelled.items():

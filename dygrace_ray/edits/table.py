@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable, Iterator
-from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dygrace_ray.graphs.batch import GraphBatch
 from dygrace_ray.search.script import Edit, apply_edits
@@ -44,14 +43,15 @@ def reason_row(reason: str) -> dict[str, Any]:
 
 
 def edited_graphs(queries: GraphBatch, edits: pa.Table, answer: int = 1) -> GraphBatch:
-    """The queries that have this answer in `edits`, after it. Only a verified class becomes a label."""
-    places = {graph_id: row for row, graph_id in enumerate(queries.ids.to_pylist())}
-    rows = (row for row in edits.to_pylist() if row["answer"] == answer)
+    """The queries that have this answer in one snapshot's `edits`, after it. Only a verified class becomes a label."""
+    own = edits.filter((pc.field("answer") == answer) & pc.field("graph_id").isin(queries.ids))
+    steps: dict[str, list[dict[str, Any]]] = {}
+    for row in own.sort_by("step").to_pylist():
+        steps.setdefault(row["graph_id"], []).append(row)
     graphs = [queries.take([])]
-    for graph_id, group in itertools.groupby(rows, itemgetter("graph_id")):
-        steps = list(group)
-        graph = apply_edits(
-            queries.take([places[graph_id]]), map(Edit._make, map(itemgetter(*Edit._fields), steps))
-        )
-        graphs.append(graph.with_labels([steps[0]["edited_class"] if steps[0]["verified"] else None]))
+    for place, graph_id in enumerate(queries.ids.to_pylist()):
+        if rows := steps.get(graph_id):
+            script = [Edit(*(row[name] for name in Edit._fields)) for row in rows]
+            label = rows[0]["edited_class"] if rows[0]["verified"] else None
+            graphs.append(apply_edits(queries.slice(place, place + 1), script).with_labels([label]))
     return GraphBatch.concat(graphs)

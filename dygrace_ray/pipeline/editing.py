@@ -1,0 +1,124 @@
+"""The edits of one snapshot's graphs, a shard to a task."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dygrace_ray.edits.editor import Editor, check_target
+from dygrace_ray.edits.options import EditOptions
+from dygrace_ray.edits.references import References
+from dygrace_ray.errors import InputError
+from dygrace_ray.graphs.batch import GraphBatch
+from dygrace_ray.graphs.snapshot import Part, Snapshot
+from dygrace_ray.model.state import Model
+from dygrace_ray.oracles.oracle import Oracle
+from dygrace_ray.pipeline.context import Context
+from dygrace_ray.pipeline.engine import Kept
+from dygrace_ray.pipeline.sampling import affordable, balanced
+from dygrace_ray.pipeline.search import Assessed
+from dygrace_ray.pipeline.shards import gather
+from dygrace_ray.settings import Align
+
+REFERENCES = 4000
+SHARD_GRAPHS = 192
+SHARD_SIZE = 30_000  # nodes plus edges
+
+
+def edit_graphs(
+    context: Context,
+    model: Model,
+    assessed: Assessed,
+    options: EditOptions,
+    queries: GraphBatch | None = None,
+) -> pa.Table:
+    """The edits of a snapshot's graphs, or of `queries` against that snapshot. Writes no file."""
+    check_target(options, model.classes)
+    snapshot = assessed.snapshot if queries is None else Snapshot.of(assessed.snapshot.name, queries)
+    positions = np.arange(len(snapshot))
+    check_protected(context, options, [(snapshot, positions)])
+    return pa.concat_tables(
+        table for _, table in edit_shards(context, model, assessed, options, snapshot, positions)
+    )
+
+
+def edit_shards(
+    context: Context,
+    model: Model,
+    assessed: Assessed,
+    options: EditOptions,
+    queries: Snapshot,
+    positions: np.ndarray,
+) -> Iterator[tuple[int, pa.Table]]:
+    """Each shard's first position and its rows, for the ascending `positions` of `queries`."""
+    snapshot, assessment = assessed.snapshot, assessed.assessment
+
+    def seen_labels(chosen: np.ndarray) -> pa.Array:
+        """The labels that the run had, which may be fewer or more than the store's."""
+        codes = pa.array(assessment.classes[chosen], mask=~assessment.labelled[chosen])
+        return pa.array(model.classes, pa.string()).take(codes)
+
+    sample, _ = balanced(
+        assessment.classes, affordable(snapshot, REFERENCES), np.random.default_rng(options.seed)
+    )
+    graphs = gather(context, snapshot, sample).with_labels(seen_labels(sample))
+    (references,) = context.engine.keep(references_of, [(graphs, model, context.settings.align)])
+    oracle = context.oracle and context.oracle.at(snapshot, model.classes)
+    firsts, calls, offsets = [], [], queries.offsets
+    for number, rows in queries.by_part(positions):
+        part = queries.parts[number]
+        most = max(1, min(SHARD_GRAPHS, SHARD_SIZE * part.graphs // max(1, part.size)))
+        for own in np.array_split(rows, -(-len(rows) // most)):
+            labels = seen_labels(offsets[number] + own) if queries is snapshot else None
+            firsts.append(int(offsets[number] + own[0]))
+            calls.append((model, references, options, oracle, snapshot.name, part, own, labels))
+    for done, result in enumerate(zip(firsts, context.engine.map(edit_shard, calls), strict=True), 1):
+        yield result
+        if context.progress is not None:
+            context.progress("edit", done, len(calls))
+
+
+def check_protected(
+    context: Context, options: EditOptions, chosen: list[tuple[Snapshot, np.ndarray]]
+) -> None:
+    """A mistyped id would protect nothing."""
+    wanted = {*options.protect_node, *(end for edge in options.protect_edge for end in edge)}
+    if not wanted:
+        return
+    calls = [
+        (snapshot.parts[number], rows, sorted(wanted))
+        for snapshot, positions in chosen
+        for number, rows in snapshot.by_part(positions)
+    ]
+    for found in context.engine.map(nodes_among, calls):
+        wanted -= set(found)
+        if not wanted:
+            return
+    raise InputError(f"The protected node {min(wanted)!r} is in none of the graphs to edit. Check its id.")
+
+
+def nodes_among(part: Part, rows: np.ndarray, names: list[str]) -> list[str]:
+    ids = part.load().take(rows).node_ids
+    return ids.filter(pc.is_in(ids, pa.array(names, pa.string()))).unique().to_pylist()
+
+
+def references_of(graphs: GraphBatch, model: Model, align: Align) -> References:
+    return References.of(graphs, model, align)
+
+
+def edit_shard(
+    model: Model,
+    references: Kept[References],
+    options: EditOptions,
+    oracle: Oracle | None,
+    snapshot: str,
+    part: Part,
+    rows: np.ndarray,
+    labels: pa.Array | None,
+) -> pa.Table:
+    queries = part.load().take(rows)
+    editor = Editor(model, references.get(), options, oracle.classify if oracle else None, snapshot)
+    return editor.edit(queries if labels is None else queries.with_labels(labels))
