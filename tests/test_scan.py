@@ -15,7 +15,7 @@ from tests.samples import random_graphs
 
 
 def aligned(graphs, align):
-    """The shapes of `graphs`, and each graph as a dict from the nodes and edges that get paired to their values."""
+    """The shapes of `graphs`, and each graph as a dict from its paired nodes and edges to their values."""
     batch = from_networkx(graphs)
     shapes, ids, items = shapes_of(batch, align), batch.node_ids.to_pylist(), []
     for graph, first, stop in zip(graphs, shapes.node_offsets, shapes.node_offsets[1:], strict=False):

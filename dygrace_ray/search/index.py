@@ -138,7 +138,7 @@ def _collect(
     held: np.ndarray,
     held_offsets: np.ndarray,
 ) -> int:
-    """Give each distinct token an entry and list the entries that each member holds. Returns the entries used."""
+    """Give each distinct token an entry, list those that each member holds, and return the entries used."""
     used = 0
     for place in range(len(members)):
         count = write_tokens(shapes, members[place], plain_nodes, plain_edges, tokens)

@@ -70,7 +70,7 @@ def best_scoring(
 
 
 def _visits(index: Index, queries: Shapes, firsts: np.ndarray) -> Iterator[tuple[Bucket, np.ndarray]]:
-    """Buckets and their distinct queries. Each query starts at its own size, which soon gives a tight limit."""
+    """Buckets and their distinct queries. A query starts at its own size, which soon gives a tight limit."""
     buckets, distinct = list(map(read_only, index.buckets)), np.unique(firsts)
     homes = np.searchsorted([bucket.largest for bucket in buckets[:-1]], queries.sizes[distinct])
     for number, bucket in enumerate(buckets):

@@ -12,7 +12,7 @@ from dygrace_ray.compiled import kernel
 from dygrace_ray.search.shapes import Shapes
 
 _EDGE = 1 << 62
-_UNIT_WEIGHT = int(np.float64(1).view(np.int64))
+UNIT_WEIGHT = int(np.float64(1).view(np.int64))
 _Arrays = TypeVar("_Arrays", bound=tuple)
 
 
@@ -73,10 +73,10 @@ def write_tokens(shapes: Shapes, graph: int, plain_nodes: bool, plain_edges: boo
         if named:
             u, v = shapes.names[first + u], shapes.names[first + v]
         slot = _EDGE | u << 32 | v << 1
-        weight = shapes.weights[edge] if len(shapes.weights) else _UNIT_WEIGHT
+        weight = shapes.weights[edge] if len(shapes.weights) else UNIT_WEIGHT
         kind = shapes.edge_types[edge] if len(shapes.edge_types) else 0
         if plain_edges:
-            worth = (weight == _UNIT_WEIGHT) + (kind == 0)
+            worth = (weight == UNIT_WEIGHT) + (kind == 0)
             out.slots[count], out.values[count], out.worth[count] = slot, 0, worth
             count += worth > 0
         else:
