@@ -40,7 +40,7 @@ def tree_cycles(
         raise InputError("Give --cycle-share between 0 and 1, and --shift-share between -1 and 1.")
     steps = np.clip(np.arange(snapshots) - drift_from + 1, 0, 1 if abrupt else None).tolist()
     for snapshot, step in enumerate(steps):
-        size, least = nodes + grow * step, int((CYCLES + [0, grow_cycles * step]).prod(axis=1).max()) + 1
+        size, least = nodes + grow * step, int(np.add(CYCLES, (0, grow_cycles * step)).prod(axis=1).max()) + 1
         if not least <= size <= MAX_NODES:
             raise InputError(
                 f"Graphs in snapshot {snapshot} would have {size:,} nodes, and need between {least} (to hold "
@@ -64,7 +64,7 @@ def tree_cycles(
 
 def _draw(rng: np.random.Generator, first: int, cyclic: np.ndarray, nodes: int, longer: int) -> GraphBatch:
     count = len(cyclic)
-    cycles, length = rng.choice(CYCLES + [0, longer], count).T
+    cycles, length = rng.choice(np.add(CYCLES, (0, longer)), count).T
     cycles = cycles * cyclic
     tree = nodes - cycles * length
     # Aldous (1990): joining node i to min(a uniform node, i - 1), then renumbering, gives a uniform tree.
