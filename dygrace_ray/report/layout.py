@@ -1,0 +1,33 @@
+"""Places for a small graph's nodes, by stress majorisation."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.sparse.csgraph import floyd_warshall
+
+STEPS = 25  # in each number of dimensions
+
+
+def positions(count: int, edges: list[tuple[int, int]]) -> np.ndarray:
+    """Shape (count, 2), inside the unit square and widest along x. Equal input gives equal places."""
+    if count < 2:
+        return np.full((count, 2), 0.5)
+    adjacent = np.zeros((count, count))
+    adjacent[tuple(np.array(edges, np.int64).reshape(-1, 2).T)] = 1
+    hops = floyd_warshall(adjacent, directed=False)
+    hops[np.isinf(hops)] = 1 + 0.6 * hops[np.isfinite(hops)].max()  # Separate pieces stay close by.
+    pull = np.divide(1, hops, out=np.zeros_like(hops), where=hops > 0)
+    inverse = np.linalg.inv(np.diag((pull**2).sum(1)) - pull**2 + 1 / count)
+    points = np.random.default_rng(0).normal(size=(count, 4))
+    # Branches pass each other in the spare dimensions, where in a plane they would stay crossed.
+    for dimensions in (4, 3, 2):
+        points = points[:, :dimensions]
+        for _ in range(STEPS):
+            products = points @ points.T
+            squares = products.diagonal()
+            push = pull / np.sqrt(np.abs(squares[:, None] + squares - 2 * products) + 1e-9)
+            points = inverse @ (push.sum(1)[:, None] * points - push @ points)
+        points = points @ np.linalg.eigh(points.T @ points)[1][:, ::-1]
+    low, high = points.min(0), points.max(0)
+    span = high - low
+    return 0.5 + (points - (low + high) / 2) / np.maximum(span, span.max() / 2)
