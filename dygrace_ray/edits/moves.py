@@ -37,6 +37,7 @@ class Query:
         self.names: list[str] = graph.node_ids.to_pylist()  # New nodes' ids are appended.
         self.nodes = len(self.names)
         self.edges = list(zip(graph.source.tolist(), graph.target.tolist(), strict=True))
+        self.size = self.nodes + len(self.edges)
         self.incident: list[list[tuple[int, int]]] = [[] for _ in self.names]
         for edge in self.edges:
             for node in set(edge):

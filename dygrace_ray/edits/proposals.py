@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -84,7 +84,7 @@ class Proposer:
 
         return self._permitted(map(step, sorted(script, key=lambda _: self._random())), count)
 
-    def _permitted(self, steps: Any, count: int) -> list[Plan]:
+    def _permitted(self, steps: Iterable[Plan], count: int) -> list[Plan]:
         found: dict[Plan, None] = {}
         for step in steps:
             if step and all(map(self._query.permits, step)):
@@ -100,7 +100,7 @@ class Proposer:
         if move.op == REMOVE_NODE:
             return self._remove_node()
         if step[0].op == ADD_NODE:
-            return self._add_node(step if elsewhere else ())
+            return self._add_node(step if elsewhere else ()) if self._add_node in self.kinds else ()
         if move.op == ADD_EDGE:
             if not elsewhere:
                 return (move._replace(weight=self._weight(), type=self._type(self._references.edge_types)),)

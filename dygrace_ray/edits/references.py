@@ -19,6 +19,7 @@ from dygrace_ray.settings import Align
 
 SHORTLIST = 6
 PALETTE = 256
+ROUNDING = 1e-4  # Log errors this close are equal. Their last digits vary with the size of a batch.
 LEAST_CHANCE = 0.9  # An unlabelled graph stands for a class only if the autoencoders are this sure.
 
 
@@ -73,7 +74,7 @@ class References:
 
     def plausibility(self, logs: np.ndarray) -> np.ndarray:
         """(G, C): the share of each class's real graphs that its autoencoder reconstructs no better."""
-        worse = [len(own) - np.searchsorted(own, logs[:, code]) for code, own in enumerate(self.errors)]
+        worse = [len(own) - np.searchsorted(own, logs[:, code] - ROUNDING) for code, own in enumerate(self.errors)]
         return np.column_stack(worse) / np.maximum([len(own) for own in self.errors], 1)
 
     def counterfactuals(self, queries: GraphBatch, goals: np.ndarray) -> list[list[int]]:

@@ -12,16 +12,17 @@ import random
 from collections.abc import Generator, Iterable
 from typing import Any, NamedTuple, TypeVar
 
-from dygrace_ray.edits.moves import ADD_NODE, Plan, Query, joined
+from dygrace_ray.edits.moves import ADD_NODE, Move, Plan, Query, joined
 from dygrace_ray.edits.options import EditOptions
 from dygrace_ray.edits.proposals import Proposer
-from dygrace_ray.edits.references import References
+from dygrace_ray.edits.references import ROUNDING, References
 
 WIDEST = 40  # Plans scored at a time ...
 NARROWEST = 8
 ROUND_SIZE = 40_000  # ... or fewer, to stay within this many nodes and edges.
 CLIMBS = 14
 SCRIPTS = 3
+FORBIDDEN_TRIES = 2000
 LARGEST_GROUP = 256
 PATIENCE_SHARE = 20  # The budget over this is how many calls in a row may fail to shorten an answer.
 TRADES = 4  # Trades tried for each round of scoring.
@@ -71,11 +72,12 @@ class Search:
         self.query, self._counterfactuals = query, counterfactuals[:SCRIPTS]
         self._options, self._rng, self._has_oracle = options, rng, has_oracle
         self._proposer = Proposer(query, references, rng)
-        self._width = max(NARROWEST, min(WIDEST, ROUND_SIZE // (1 + query.nodes + len(query.edges))))
+        self._width = max(NARROWEST, min(WIDEST, ROUND_SIZE // (1 + query.size)))
         self._longest = options.max_edits or math.inf
         self._readings: dict[Plan, Reading] = {}
         self._verdicts: dict[Plan, int | None] = {(): None}
         self._promising: list[Plan] = []
+        self._forbidden = 0  # Tries that broke a constraint. They cost no call, but they do cost time.
 
     @property
     def calls(self) -> int:
@@ -84,7 +86,7 @@ class Search:
 
     @property
     def exhausted(self) -> bool:
-        return self.calls >= self._options.budget
+        return self.calls >= self._options.budget or self._forbidden >= FORBIDDEN_TRIES
 
     def answers(self) -> Asking[list[Answer]]:
         """The shortest first. None holds another, since each must do without an edit of each before it."""
@@ -104,14 +106,13 @@ class Search:
         script = next(scripts, ())
         steps = self._proposer.steps_of(script, self._width // 4)
         best = yield from self._climb(steps + self._proposer.fresh(self._width - len(steps)), script)
-        for plan in itertools.chain([script], scripts, self._groups()) if not best else ():
-            if self.exhausted or 0 < len(best) <= self._longest:
+        for plan in itertools.chain([script], scripts):
+            if 0 < len(best) <= self._longest or self.exhausted:
                 break
             if (yield from self._flips(plan)):
-                best = yield from self._shrink(plan)
-                if len(best) > self._longest:
-                    break
-        return (yield from self._trade(best))
+                best = min((yield from self._shrink(plan)), best or plan, key=len)
+        best = best or (yield from self._scatter())
+        return (yield from self._trade((yield from self._rival(best))))
 
     def _climb(self, steps: list[Plan], script: Plan) -> Asking[Plan]:
         """Add the steps that the autoencoders like best, half as many again after each refusal."""
@@ -120,7 +121,9 @@ class Search:
             ranked = yield from self._ranked(plan, steps)
             if not plan:
                 self._promising = ranked[: self._width // 4]
-            grown = _grown(plan, ranked, len(plan) + max(1, len(plan) // 2))
+            more, good = max(1, len(plan) // 2), ranked[: (len(ranked) + 1) // 2]
+            unscored = self._proposer.variants(good[:2], more) if more > len(good) else []
+            grown = _grown(plan, good + unscored, len(plan) + more)
             if 0 < len(script) <= len(grown) and (yield from self._flips(script)):
                 return (yield from self._shrink(script))
             if grown == plan or self.exhausted:
@@ -131,13 +134,18 @@ class Search:
             steps = self._next_steps(ranked)
         return ()
 
-    def _groups(self) -> Iterable[Plan]:
+    def _scatter(self) -> Asking[Plan]:
         """Where the autoencoders and the scripts have failed: random groups of one kind, in every size."""
-        sizes = [2**power for power in range(LARGEST_GROUP.bit_length())]
-        for _ in range(self._options.budget // len(sizes) + 1):
-            for size, kind in itertools.product(sizes, self._proposer.kinds):
-                if size <= 2 * (self.query.nodes + len(self.query.edges)):
-                    yield _grown((), self._proposer.fresh(size, [kind]), size)
+        largest, before = min(LARGEST_GROUP, 2 * self.query.size), 0
+        while before < self.calls:
+            before = self.calls
+            for power, kind in itertools.product(range(largest.bit_length()), self._proposer.kinds):
+                if self.exhausted:
+                    break
+                plan = _grown((), self._proposer.fresh(2**power, [kind]), 2**power)
+                if (yield from self._flips(plan)):
+                    return (yield from self._shrink(plan))
+        return ()
 
     def _shrink(self, plan: Plan) -> Asking[Plan]:
         """Drop groups of edits, the least missed first, until no single edit can go."""
@@ -145,9 +153,8 @@ class Search:
             before, waiting = plan, list(plan)
             if len(plan) <= self._width:
                 rests = [self._without(plan, [move]) for move in plan]
-                readings = dict(zip(plan, (yield from self._read(rests)), strict=True))
-                waiting.sort(key=readings.__getitem__, reverse=True)
-            # A plan that the autoencoders built has little to spare, and a script has much.
+                readings = yield from self._read(rests)
+                waiting = _best_first({move: own[:2] for move, own in zip(plan, readings, strict=True)})
             group = max(1, len(plan) // 3)
             while waiting and not self.exhausted:
                 rest = self._without(plan, waiting[:group])
@@ -163,6 +170,18 @@ class Search:
                 break
         return plan
 
+    def _rival(self, plan: Plan) -> Asking[Plan]:
+        """The oracle may answer to a kind of edit that the autoencoders overlook, so try each kind alone."""
+        for kind in self._proposer.kinds:
+            if len(plan) < 3 or self.exhausted:
+                break
+            length = min(len(plan) * 3 // 4, self._width)
+            steps = yield from self._ranked((), self._proposer.fresh(self._width // 4, [kind]))
+            rival = _grown((), [*steps[:1], *self._proposer.variants(steps[:1], 2 * length), *steps], length)
+            if len(rival) < len(plan) and (yield from self._flips(rival)):
+                plan = yield from self._shrink(rival)
+        return plan
+
     def _trade(self, plan: Plan) -> Asking[Plan]:
         """Look for a shorter plan: this one with two edits traded for one, or a single edit."""
         failures, patience = 0, max(TRADES, self._options.budget // PATIENCE_SHARE // self._options.answers)
@@ -170,7 +189,7 @@ class Search:
             if failures >= (patience if len(plan) <= self._longest else self._options.budget):
                 break
             base = () if failures // TRADES % 3 == 2 else self._without(plan, self._rng.sample(plan, 2))
-            steps = [*self._next_steps(self._promising), *self._proposer.variants([plan[-1:]], 0)]
+            steps = self._next_steps(self._promising)
             trades = {step: joined(base, step) for step in steps}
             untried = [
                 step
@@ -204,7 +223,7 @@ class Search:
             for (step, both), reading in zip(plans.items(), readings, strict=True)
             if reading.lean > -math.inf
         }
-        return sorted(gains, key=gains.__getitem__, reverse=True)
+        return _best_first(gains)
 
     def _flips(self, plan: Plan) -> Asking[bool]:
         """No graph is judged twice, none that breaks a constraint, and none past the budget."""
@@ -213,6 +232,8 @@ class Search:
             if reading.lean > -math.inf:
                 guess = reading.wanted_class if reading.convincing else None
                 self._verdicts[plan] = (yield Classify(plan)) if self._has_oracle else guess
+            else:
+                self._forbidden += 1
         return self._verdicts.get(plan) is not None
 
     def _read(self, plans: list[Plan]) -> Asking[list[Reading]]:
@@ -226,7 +247,7 @@ class Search:
             return self._verdicts[plan] is None
         return plan in self._readings and self._readings[plan].lean == -math.inf
 
-    def _without(self, plan: Plan, moves: Iterable[Any]) -> Plan:
+    def _without(self, plan: Plan, moves: Iterable[Move]) -> Plan:
         return self.query.sound(set(plan).difference(moves))
 
 
@@ -236,3 +257,12 @@ def _grown(plan: Plan, steps: list[Plan], length: int) -> Plan:
             break
         plan = joined(plan, step) or plan
     return plan
+
+
+def _best_first(merits: dict[T, tuple[float, float]]) -> list[T]:
+    """By falling lean. Leans that differ only by rounding go by plausibility, and then by the order given."""
+    ranks, rank, above = {}, 0, math.inf
+    for item, (lean, plausibility) in sorted(merits.items(), key=lambda pair: -pair[1][0]):
+        rank += above - lean > ROUNDING
+        ranks[item], above = (rank, -plausibility), lean
+    return sorted(merits, key=ranks.__getitem__)
