@@ -13,13 +13,16 @@ if TYPE_CHECKING:
     from dygrace_ray.graphs.nx import to_networkx as to_networkx
     from dygrace_ray.graphs.store import Store as Store
     from dygrace_ray.graphs.writer import write_store as write_store
+    from dygrace_ray.importers.edges import read_edges as read_edges
     from dygrace_ray.importers.events import read_events as read_events
     from dygrace_ray.importers.frames import from_frames as from_frames
+    from dygrace_ray.importers.simplices import read_simplices as read_simplices
     from dygrace_ray.importers.tu import read_tu as read_tu
     from dygrace_ray.model.pyg import PygOracle as PygOracle
     from dygrace_ray.model.pyg import from_pyg as from_pyg
     from dygrace_ray.model.pyg import to_pyg as to_pyg
     from dygrace_ray.oracles.estimator import SklearnOracle as SklearnOracle
+    from dygrace_ray.report.figure import draw_explanation as draw_explanation
     from dygrace_ray.settings import Settings as Settings
 
 # Each name is imported when first used, so that `dygrace --help` loads neither torch nor Ray.
@@ -34,12 +37,15 @@ _HOMES = {
     "Store": "graphs.store",
     "write_store": "graphs.writer",
     "read_events": "importers.events",
+    "read_edges": "importers.edges",
+    "read_simplices": "importers.simplices",
     "from_frames": "importers.frames",
     "read_tu": "importers.tu",
     "PygOracle": "model.pyg",
     "from_pyg": "model.pyg",
     "to_pyg": "model.pyg",
     "SklearnOracle": "oracles.estimator",
+    "draw_explanation": "report.figure",
     "Settings": "settings",
 }
 __all__ = list(_HOMES)

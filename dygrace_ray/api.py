@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import pandas as pd
 import pyarrow as pa
 
+from dygrace_ray.edits.options import EditOptions
 from dygrace_ray.errors import InputError
-from dygrace_ray.graphs.batch import GraphBatch
+from dygrace_ray.graphs.batch import GraphBatch, by_snapshot
 from dygrace_ray.graphs.labels import label_text
 from dygrace_ray.graphs.nx import from_networkx
 from dygrace_ray.graphs.snapshot import Snapshot
 from dygrace_ray.graphs.store import Store
 from dygrace_ray.oracles.oracle import Oracle
 from dygrace_ray.pipeline.context import Context
+from dygrace_ray.pipeline.editing import edit_graphs
 from dygrace_ray.pipeline.engine import Engine, InProcess
 from dygrace_ray.pipeline.explain import explain_queries
 from dygrace_ray.pipeline.history import History, load_history, save_history
-from dygrace_ray.pipeline.process import process
+from dygrace_ray.pipeline.process import Processed, process
 from dygrace_ray.pipeline.run import check_oracle
 from dygrace_ray.pipeline.search import Assessed
 from dygrace_ray.pipeline.tables import assessment_from, read_all
@@ -30,8 +32,8 @@ from dygrace_ray.settings import Settings
 from dygrace_ray.storage.location import Location
 
 # One snapshot: a `GraphBatch`, or a list of networkx graphs or of PyG `Data`.
-# Several: a `Store`, or a mapping from names to such snapshots, in time order.
-Graphs = GraphBatch | Sequence[Any] | Mapping[Any, Any] | Store
+# Several: a `Store`, what an importer yields, or a mapping from names to such snapshots, in time order.
+Graphs = GraphBatch | Sequence[Any] | Mapping[Any, Any] | Store | Iterator[Any]
 
 
 class Explainer:
@@ -63,18 +65,31 @@ class Explainer:
 
         Changes no state and writes no file. The oracle is asked about new graphs only under `verify`.
         """
-        candidates, done = self._history[self._index(snapshot)]
+        assessed, done = self._assessed(snapshot)
         if graphs is None:
             return read_all(done.tables["explanations"]).to_pandas()
         context = Context(self.engine, self.settings, self.oracle if self.settings.verify else None)
-        assessed = Assessed(
-            candidates, assessment_from(done.tables["errors"], done.state.learned.model.classes)
-        )
         found = [
             explain_queries(context, done.state, assessed, each)
-            for each in _snapshots(graphs, None, candidates.name)
+            for each in _snapshots(graphs, None, assessed.snapshot.name)
         ]
         return read_all([shard for each in found for shard in each.explanations]).to_pandas()
+
+    def edit(
+        self, graphs: GraphBatch | Sequence[Any] | None = None, *, snapshot: Any = None, **options: Any
+    ) -> pd.DataFrame:
+        """The few edits that change the class of each graph of `snapshot`, or of `graphs`, as in `RUN/edits`.
+
+        `options` are those of `dygrace edit`, such as `max_edits=3` or `connected=True`.
+        """
+        assessed, done = self._assessed(snapshot)
+        context, queries = Context(self.engine, self.settings, self.oracle), None
+        if graphs is not None:
+            queries = _batch(graphs, None)
+            done.state.check_kind(Snapshot.cut("", queries))
+        return edit_graphs(
+            context, done.state.learned.model, assessed, EditOptions(**options), queries
+        ).to_pandas()
 
     def script(self, graph_id: Any, counterfactual_id: Any, *, snapshot: Any = None) -> Script:
         """The node matching and the edits that turn one graph of `snapshot` into another."""
@@ -124,6 +139,12 @@ class Explainer:
             self._history.append((snapshot, process(context, previous, snapshot, {}, None)))
         return self
 
+    def _assessed(self, name: Any) -> tuple[Assessed, Processed]:
+        snapshot, done = self._history[self._index(name)]
+        return Assessed(
+            snapshot, assessment_from(done.tables["errors"], done.state.learned.model.classes)
+        ), done
+
     def _index(self, name: Any) -> int:
         names = [snapshot.name for snapshot, _ in self._history]
         if not names:
@@ -138,6 +159,9 @@ class Explainer:
 
 
 def _snapshots(graphs: Graphs, labels: Sequence[Any] | None, name: str) -> list[Snapshot]:
+    if isinstance(graphs, Iterator):
+        items = list(graphs)
+        graphs = by_snapshot(items) if items and isinstance(items[0], tuple) else items
     if not isinstance(graphs, Store | Mapping):
         return [Snapshot.of(name, _batch(graphs, labels))]
     if labels is not None:

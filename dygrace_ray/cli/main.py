@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from dygrace_ray.cli import evaluating, running
+from dygrace_ray.cli import demo, editing, evaluating, importing, reporting, running, stores
 from dygrace_ray.cli.terminal import printable
 from dygrace_ray.errors import DygraceError
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (running, evaluating):
+for commands in (demo, importing, stores, running, editing, evaluating, reporting):
     commands.register(app)
 
 

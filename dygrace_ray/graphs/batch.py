@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dygrace_ray.graphs.order import in_time_order
 from dygrace_ray.graphs.ragged import offsets_of, select
 
 MAX_NODES = 50_000
@@ -109,6 +110,14 @@ class GraphBatch:
             **{name: pa.concat_arrays([getattr(batch, name) for batch in batches]) for name in texts},
             **{name: np.concatenate([getattr(batch, name) for batch in batches]) for name in numbers},
         )
+
+
+def by_snapshot(stream: Iterable[tuple[str, GraphBatch]]) -> dict[str, GraphBatch]:
+    """A stream of (snapshot name, graphs), as the importers give, as one batch a snapshot in time order."""
+    pieces: dict[str, list[GraphBatch]] = {}
+    for name, batch in stream:
+        pieces.setdefault(name, []).append(batch)
+    return {name: GraphBatch.concat(pieces[name]) for name in in_time_order(pieces)}
 
 
 def untyped(count: int) -> pa.Array:

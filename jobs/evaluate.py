@@ -1,0 +1,7 @@
+"""`dygrace evaluate` as a Ray job. It takes the same options."""
+
+import sys
+
+from dygrace_ray.cli.main import main
+
+main(["evaluate", *sys.argv[1:]])
