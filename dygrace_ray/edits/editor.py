@@ -5,15 +5,15 @@ from __future__ import annotations
 import itertools
 import random
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from dygrace_ray.edits.judge import Judge
 from dygrace_ray.edits.moves import Plan, Query
 from dygrace_ray.edits.options import EditOptions
-from dygrace_ray.edits.references import References, class_codes
+from dygrace_ray.edits.references import References, class_codes, scores_of
 from dygrace_ray.edits.shrinking import Answer, Asking, Classify, Reading, Score, Search
 from dygrace_ray.edits.table import SCHEMA, answer_rows, reason_row
 from dygrace_ray.edits.trials import component_counts, edited
@@ -25,30 +25,37 @@ from dygrace_ray.model.state import Model
 SIDE_BY_SIDE = 512  # queries, of at most
 SIDE_BY_SIDE_SIZE = 100_000  # nodes plus edges in all
 TRIALS_SIZE = 200_000  # nodes plus edges of edited graphs held at once
-# Without an oracle, an edited graph must do as well as this share of its new class's real graphs:
-MARGIN_SHARE = 0.25  # in its margin over the other classes,
-LEAST_PLAUSIBILITY = 0.02  # and in its reconstruction error.
 
 Classifier = Callable[[GraphBatch], Sequence[str]]
 
 
-@dataclass(frozen=True)
 class Editor:
     """Edits graphs of one snapshot. Without `classify`, which is the oracle, the autoencoders judge."""
 
-    model: Model
-    references: References
-    options: EditOptions
-    classify: Classifier | None = None
-    snapshot: str = ""
+    def __init__(
+        self,
+        model: Model,
+        references: References,
+        options: EditOptions,
+        classify: Classifier | None = None,
+        snapshot: str = "",
+    ) -> None:
+        check_target(options, model.classes)
+        self.model, self.references, self.options = model, references, options
+        self.classify, self.snapshot = classify, snapshot
+        self.judge = None if classify else Judge(model, references)
 
-    def __post_init__(self) -> None:
-        check_target(self.options, self.model.classes)
+    def edit(self, queries: GraphBatch, doubted: np.ndarray | None = None) -> pa.Table:
+        """Rows in the layout of `table.SCHEMA`. Each graph's depend on no other query.
 
-    def edit(self, queries: GraphBatch) -> pa.Table:
-        """Rows in the layout of `table.SCHEMA`. Each graph's depend on no other query."""
-        groups = (queries.slice(*span) for span in spans(queries.sizes, SIDE_BY_SIDE_SIZE, SIDE_BY_SIDE))
-        return pa.Table.from_pylist([row for group in groups for row in _Group(self, group).rows()], SCHEMA)
+        `doubted` marks the queries that a drift has put in doubt. Only an oracle can judge their edits.
+        """
+        doubted = np.zeros(len(queries), bool) if doubted is None else doubted
+        groups = (
+            _Group(self, queries.slice(start, stop), doubted[start:stop])
+            for start, stop in spans(queries.sizes, SIDE_BY_SIDE_SIZE, SIDE_BY_SIDE)
+        )
+        return pa.Table.from_pylist([row for group in groups for row in group.rows()], SCHEMA)
 
 
 def check_target(options: EditOptions, classes: Sequence[str]) -> None:
@@ -57,19 +64,20 @@ def check_target(options: EditOptions, classes: Sequence[str]) -> None:
 
 
 class _Group:
-    def __init__(self, editor: Editor, graphs: GraphBatch) -> None:
+    def __init__(self, editor: Editor, graphs: GraphBatch, doubted: np.ndarray) -> None:
         self._editor, self._graphs = editor, graphs
         model, references, options = editor.model, editor.references, editor.options
-        errors = self._scores(graphs)[0]
-        # With an oracle even a stored label is checked, since `verified` compares two of its answers.
-        self._classes = self._classified(graphs) if editor.classify else class_codes(graphs, model, errors)
+        if editor.judge is None:
+            # Even a stored label is checked, since `verified` compares two of the oracle's answers.
+            self._classes, self._unsure = self._classified(graphs), np.zeros(len(graphs), bool)
+        else:
+            errors = scores_of(model, graphs).errors
+            self._classes, sure = class_codes(graphs, model, errors)
+            self._unsure = ~sure | (errors.argmin(1) != self._classes) | doubted
         self._wanted = self._classes[:, None] != np.arange(len(model.classes))
         if options.target_class is not None:
             self._wanted &= np.array(model.classes) == options.target_class
         self._pieces = component_counts(graphs) if options.connected else None
-        self._least_margins = np.array(
-            [max(np.quantile(own, MARGIN_SHARE), 0) if len(own) else np.inf for own in references.margins]
-        )
         ops, near = options.ops or references.suitable_ops, references.counterfactuals(graphs, self._wanted)
         self._searches = [
             Search(
@@ -82,11 +90,10 @@ class _Group:
             )
             for row, graph_id in enumerate(graphs.ids.to_pylist())
         ]
-        self._disputed = self._wanted[np.arange(len(graphs)), errors.argmin(1)] & (editor.classify is None)
 
     def rows(self) -> Iterator[dict[str, Any]]:
         editor, classes = self._editor, self._editor.model.classes
-        searched = np.flatnonzero(self._wanted.any(1) & ~self._disputed).tolist()
+        searched = np.flatnonzero(self._wanted.any(1) & ~self._unsure).tolist()
         answers = self._run({row: self._searches[row].answers() for row in searched})
         plausibility = self._plausibility(answers)
         for row, (search, graph_id) in enumerate(
@@ -137,13 +144,13 @@ class _Group:
     def _readings(self, requests: dict[int, list[Plan]]) -> dict[int, list[Reading]]:
         readings: list[Reading] = []
         for rows, trials in self._trials([(row, plan) for row, plans in requests.items() for plan in plans]):
-            errors, novelty = self._scores(trials)
-            logs, wanted, each = np.log(errors.astype(np.float64)), self._wanted[rows], np.arange(len(rows))
+            logs, wanted, each = self._log_errors(trials), self._wanted[rows], np.arange(len(rows))
             best = np.where(wanted, logs, np.inf).argmin(1)
             lean = np.where(wanted, np.inf, logs).min(1) - logs[each, best]
             plausibility = self._editor.references.plausibility(logs)[each, best]
+            judge = self._editor.judge
             convincing = (
-                (lean > self._least_margins[best]) & (plausibility >= LEAST_PLAUSIBILITY) & (novelty <= 1)
+                judge.accepts(trials, best, lean, plausibility) if judge else np.zeros(len(rows), bool)
             )
             lean[(trials.node_counts == 0) & (self._graphs.node_counts[rows] > 0)] = -np.inf
             if self._pieces is not None:
@@ -163,16 +170,15 @@ class _Group:
         """Of each answer in turn, in the class that it was judged to have."""
         codes = (answer.new_class for own in answers.values() for answer in own)
         for _, trials in self._trials([(row, answer.plan) for row, own in answers.items() for answer in own]):
-            logs = np.log(self._scores(trials)[0].astype(np.float64))
-            for shares in self._editor.references.plausibility(logs).tolist():
+            for shares in self._editor.references.plausibility(self._log_errors(trials)).tolist():
                 yield shares[next(codes)]
 
     def _reason(self, row: int) -> str:
         options = self._editor.options
         if not self._wanted[row].any():
             return "it already has the target class"
-        if self._disputed[row]:
-            return "the autoencoders disagree with its label, so they cannot judge edits: give --oracle"
+        if self._unsure[row]:
+            return "the autoencoders are unsure of its class, so they cannot judge its edits: give --oracle"
         within = f" within --max-edits {options.max_edits}" if options.max_edits else ""
         if self._searches[row].exhausted:
             return f"no answer{within} was found in {options.budget} tries: raise --budget"
@@ -185,10 +191,8 @@ class _Group:
         for start, stop in spans(sizes, TRIALS_SIZE):
             yield rows[start:stop], edited(self._graphs, rows[start:stop], plans[start:stop], names)
 
-    def _scores(self, graphs: GraphBatch) -> tuple[np.ndarray, np.ndarray]:
-        from dygrace_ray.model.scoring import score
-
-        return score(self._editor.model, graphs)
+    def _log_errors(self, graphs: GraphBatch) -> np.ndarray:
+        return np.log(scores_of(self._editor.model, graphs).errors.astype(np.float64))
 
     def _classified(self, graphs: GraphBatch) -> np.ndarray:
         assert self._editor.classify is not None

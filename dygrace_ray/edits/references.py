@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dygrace_ray.graphs.batch import GraphBatch
-from dygrace_ray.model.state import Model
+from dygrace_ray.model.state import Model, Scores
 from dygrace_ray.search.alignment import shapes_of
 from dygrace_ray.search.matching import matched_distances
 from dygrace_ray.search.scan import build_index, nearest
@@ -20,7 +20,7 @@ from dygrace_ray.settings import Align
 SHORTLIST = 6
 PALETTE = 256
 ROUNDING = 1e-4  # Log errors this close are equal. Their last digits vary with the size of a batch.
-LEAST_CHANCE = 0.9  # An unlabelled graph stands for a class only if the autoencoders are this sure.
+LEAST_CHANCE = 0.9  # Under this, the autoencoders are unsure of a graph's class.
 
 
 class Values(NamedTuple):
@@ -46,11 +46,8 @@ class References:
     @classmethod
     def of(cls, graphs: GraphBatch, model: Model, align: Align = Align.MATCH) -> References:
         """A graph's class is its label, or else the autoencoders' guess."""
-        from dygrace_ray.model.scoring import score
-
-        errors = score(model, graphs).errors
-        logs, classes = np.log(errors.astype(np.float64)), class_codes(graphs, model, errors)
-        trusted = np.asarray(graphs.labels.is_valid()) | (model.probabilities(errors).max(1) >= LEAST_CHANCE)
+        errors = scores_of(model, graphs).errors
+        logs, (classes, trusted) = np.log(errors.astype(np.float64)), class_codes(graphs, model, errors)
         members, own, margins = [], [], []
         for code in range(len(model.classes)):
             rows = np.flatnonzero(classes == code)
@@ -74,7 +71,9 @@ class References:
 
     def plausibility(self, logs: np.ndarray) -> np.ndarray:
         """(G, C): the share of each class's real graphs that its autoencoder reconstructs no better."""
-        worse = [len(own) - np.searchsorted(own, logs[:, code] - ROUNDING) for code, own in enumerate(self.errors)]
+        worse = [
+            len(own) - np.searchsorted(own, logs[:, code] - ROUNDING) for code, own in enumerate(self.errors)
+        ]
         return np.column_stack(worse) / np.maximum([len(own) for own in self.errors], 1)
 
     def counterfactuals(self, queries: GraphBatch, goals: np.ndarray) -> list[list[int]]:
@@ -94,10 +93,17 @@ class References:
         return [[member for _, member in sorted(own)] for own in found]
 
 
-def class_codes(graphs: GraphBatch, model: Model, errors: np.ndarray) -> np.ndarray:
-    """Each graph's label as an index into the model's classes or, failing that, its lowest error's."""
+def scores_of(model: Model, graphs: GraphBatch) -> Scores:
+    from dygrace_ray.model.scoring import score  # Workers load torch. The driver never does.
+
+    return score(model, graphs)
+
+
+def class_codes(graphs: GraphBatch, model: Model, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each graph's index in the model's classes, by its label or else its lowest error, and whether it is sure."""
     codes = pc.index_in(graphs.labels, pa.array(model.classes, pa.string())).fill_null(-1).to_numpy()
-    return np.where(codes < 0, errors.argmin(1), codes)
+    sure = (codes >= 0) | (model.probabilities(errors).max(1) >= LEAST_CHANCE)
+    return np.where(codes < 0, errors.argmin(1), codes), sure
 
 
 def _values(seen: pa.Array, default: float | str) -> Values:

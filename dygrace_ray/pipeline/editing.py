@@ -16,6 +16,7 @@ from dygrace_ray.graphs.batch import GraphBatch
 from dygrace_ray.graphs.snapshot import Part, Snapshot
 from dygrace_ray.model.state import Model
 from dygrace_ray.oracles.oracle import Oracle
+from dygrace_ray.pipeline.assessment import Assessment
 from dygrace_ray.pipeline.context import Context
 from dygrace_ray.pipeline.engine import Kept
 from dygrace_ray.pipeline.sampling import affordable, balanced
@@ -54,27 +55,22 @@ def edit_shards(
     positions: np.ndarray,
 ) -> Iterator[tuple[int, pa.Table]]:
     """Each shard's first position and its rows, for the ascending `positions` of `queries`."""
-    snapshot, assessment = assessed.snapshot, assessed.assessment
-
-    def seen_labels(chosen: np.ndarray) -> pa.Array:
-        """The labels that the run had, which may be fewer or more than the store's."""
-        codes = pa.array(assessment.classes[chosen], mask=~assessment.labelled[chosen])
-        return pa.array(model.classes, pa.string()).take(codes)
-
-    sample, _ = balanced(
-        assessment.classes, affordable(snapshot, REFERENCES), np.random.default_rng(options.seed)
-    )
-    graphs = gather(context, snapshot, sample).with_labels(seen_labels(sample))
-    (references,) = context.engine.keep(references_of, [(graphs, model, context.settings.align)])
+    snapshot, assessment, rng = assessed.snapshot, assessed.assessment, np.random.default_rng(options.seed)
+    sample, _ = balanced(assessment.classes, affordable(snapshot, REFERENCES), rng)
+    graphs = _as_the_run_saw(gather(context, snapshot, sample), assessment[sample], model)
     oracle = context.oracle and context.oracle.at(snapshot, model.classes)
+    (editor,) = context.engine.keep(
+        make_editor, [(model, graphs, context.settings.align, options, oracle, snapshot.name)]
+    )
     firsts, calls, offsets = [], [], queries.offsets
     for number, rows in queries.by_part(positions):
         part = queries.parts[number]
         most = max(1, min(SHARD_GRAPHS, SHARD_SIZE * part.graphs // max(1, part.size)))
         for own in np.array_split(rows, -(-len(rows) // most)):
-            labels = seen_labels(offsets[number] + own) if queries is snapshot else None
             firsts.append(int(offsets[number] + own[0]))
-            calls.append((model, references, options, oracle, snapshot.name, part, own, labels))
+            calls.append(
+                (editor, part, own, assessment[offsets[number] + own] if queries is snapshot else None)
+            )
     for done, result in enumerate(zip(firsts, context.engine.map(edit_shard, calls), strict=True), 1):
         yield result
         if context.progress is not None:
@@ -105,20 +101,21 @@ def nodes_among(part: Part, rows: np.ndarray, names: list[str]) -> list[str]:
     return ids.filter(pc.is_in(ids, pa.array(names, pa.string()))).unique().to_pylist()
 
 
-def references_of(graphs: GraphBatch, model: Model, align: Align) -> References:
-    return References.of(graphs, model, align)
+def make_editor(
+    model: Model, graphs: GraphBatch, align: Align, options: EditOptions, oracle: Oracle | None, snapshot: str
+) -> Editor:
+    references = References.of(graphs, model, align)
+    return Editor(model, references, options, oracle.classify if oracle else None, snapshot)
 
 
-def edit_shard(
-    model: Model,
-    references: Kept[References],
-    options: EditOptions,
-    oracle: Oracle | None,
-    snapshot: str,
-    part: Part,
-    rows: np.ndarray,
-    labels: pa.Array | None,
-) -> pa.Table:
-    queries = part.load().take(rows)
-    editor = Editor(model, references.get(), options, oracle.classify if oracle else None, snapshot)
-    return editor.edit(queries if labels is None else queries.with_labels(labels))
+def edit_shard(kept: Kept[Editor], part: Part, rows: np.ndarray, assessment: Assessment | None) -> pa.Table:
+    editor, queries = kept.get(), part.load().take(rows)
+    if assessment is None:
+        return editor.edit(queries)
+    return editor.edit(_as_the_run_saw(queries, assessment, editor.model), assessment.doubted)
+
+
+def _as_the_run_saw(graphs: GraphBatch, assessment: Assessment, model: Model) -> GraphBatch:
+    """A run's labels may be fewer than the store's, or more."""
+    codes = pa.array(assessment.classes, mask=~assessment.labelled)
+    return graphs.with_labels(pa.array(model.classes, pa.string()).take(codes))
