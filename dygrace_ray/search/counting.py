@@ -9,57 +9,80 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dygrace_ray.compiled import kernel
 from dygrace_ray.search.index import Bucket, Index, probe
-from dygrace_ray.search.lanes import LANES, WORDS, add, aligned_words, bit_of_bytes, every_lane, load, store
-from dygrace_ray.search.shapes import Shapes
-from dygrace_ray.search.tokens import Tokens, write_tokens
+from dygrace_ray.search.lanes import (
+    LANES,
+    WORDS,
+    add,
+    aligned_words,
+    bit_of_bytes,
+    every_lane,
+    load,
+    prefetch,
+    store,
+)
+from dygrace_ray.search.tokens import Tokens, mix, step
 
 GROUP = 8  # bitmaps added between two carries into the upper planes
 FEW_POSTINGS = 8  # per tile. Up to here, carrying each through the planes beats a tally in bytes.
+CACHED_ENTRIES = 20_000  # Beyond this, look-ups wait for memory unless they are announced `AHEAD`.
+AHEAD = 12
+MOST_PLANES = 32
 
 
 class Counters(NamedTuple):
     """Working memory for one query at a time."""
 
     planes: np.ndarray  # (tiles, depth, WORDS), flat; the depth varies with the query
+    bar: np.ndarray  # (depth, WORDS), flat: see `set_bar`
     tally: np.ndarray  # (tiles * LANES,) uint8
-    tokens: Tokens
-    found: np.ndarray  # (2, tokens): the starts of the query's bitmaps, by their worth
-    rare: np.ndarray  # (3, tokens): the start, length and worth of its postings
+    found: np.ndarray  # (3, tokens): starts of the query's bitmaps worth 1 and 2; entry and worth of postings
 
     @classmethod
-    def room(cls, index: Index, queries: Shapes) -> "Counters":
-        tokens = Tokens.room(queries)
+    def room(cls, index: Index, queries: Tokens) -> "Counters":
         tiles = max((bucket.tiles for bucket in index.buckets), default=0)
-        lists = np.empty((5, len(tokens.slots) + GROUP), np.int64)
         return cls(
-            aligned_words(tiles * 32 * WORDS), np.empty(tiles * LANES, np.uint8), tokens, lists[:2], lists[2:]
+            planes=aligned_words(tiles * MOST_PLANES * WORDS),
+            bar=aligned_words(MOST_PLANES * WORDS),
+            tally=np.empty(tiles * LANES, np.uint8),
+            found=np.empty((3, np.diff(queries.offsets).max(initial=0) + GROUP), np.int64),
         )
 
 
-@kernel(_nrt=False)
-def count_shared(bucket: Bucket, queries: Shapes, query: int, limit: int, work: Counters) -> tuple[int, int]:
+@step
+def count_shared(bucket: Bucket, queries: Tokens, query: int, limit: int, work: Counters) -> tuple[int, int]:
     """Fill `work.planes`, and return `base` and their depth: 0 if no candidate can be within `limit`."""
-    size = queries.node_offsets[query + 1] - queries.node_offsets[query]
-    size += queries.edge_offsets[query + 1] - queries.edge_offsets[query]
+    size, slack = queries.sizes[query], bucket.largest - bucket.smallest
     if size - bucket.largest > limit or bucket.smallest - size > limit:
         return 0, 0
-    tokens, found, rare = work.tokens, work.found, work.rare
-    base, slack = size + bucket.largest, bucket.largest - bucket.smallest
-    highest = slack
-    singles = doubles = lists = postings = 0
-    for token in range(write_tokens(queries, query, bucket.plain_nodes, bucket.plain_edges, tokens)):
-        index = bucket.table[probe(bucket.table, bucket.entries, tokens.slots[token], tokens.values[token])]
-        if index < 0:
+    table, entries, slots, values, found = (
+        bucket.table,
+        bucket.entries,
+        queries.slots,
+        queries.values,
+        work.found,
+    )
+    base, highest = size + bucket.largest, slack
+    start, stop = queries.offsets[query], queries.offsets[query + 1]
+    common = start + min(bucket.common_nodes, queries.nodes[query])
+    for token in range(np.uint64(start), np.uint64(common)):
+        base -= queries.worth[token]
+    singles = doubles = lists = postings = np.int64(0)
+    for token in range(common, stop):
+        if len(entries) > CACHED_ENTRIES and token + 2 * AHEAD < len(slots):
+            prefetch(table, mix(slots[token + 2 * AHEAD], values[token + 2 * AHEAD]) & len(table) - 1)
+            prefetch(entries, table[mix(slots[token + AHEAD], values[token + AHEAD]) & len(table) - 1])
+        index, worth = table[probe(table, entries, slots[token], values[token])], queries.worth[token]
+        if index < 0 or not worth:
             continue
-        entry, worth = bucket.entries[index], tokens.worth[token]
+        entry = entries[index]
         if entry.holders == bucket.graphs:
             base -= worth
             continue
         highest += worth
         if entry.holders < bucket.frequent:
-            rare[0, lists], rare[1, lists], rare[2, lists] = entry.start, entry.holders, worth
+            found[2, lists] = (np.int64(entry.start) << 16 | entry.holders) << 1 | worth - 1
+            prefetch(bucket.postings, np.int64(entry.start))
             lists += 1
             postings += entry.holders
         elif worth == 1:
@@ -70,31 +93,47 @@ def count_shared(bucket: Bucket, queries: Shapes, query: int, limit: int, work: 
             doubles += 1
     if base - highest > limit:
         return 0, 0
-    depth = 4
+    depth = np.int64(4)
     while highest >> depth:
         depth += 1
 
     for plane in range(depth):
+        first, stride = ((plane + 1) * bucket.tiles * WORDS, WORDS) if slack >> plane else (0, 0)
         for tile in range(bucket.tiles):
-            start = ((plane + 1) * bucket.tiles + tile) * WORDS if slack >> plane else 0
-            store(work.planes, (tile * depth + plane) * WORDS, load(bucket.bitmaps, start))
-    _add_postings(bucket, work, depth, lists, postings > FEW_POSTINGS * bucket.tiles)
+            store(work.planes, (tile * depth + plane) * WORDS, load(bucket.bitmaps, first + tile * stride))
+    many = postings > FEW_POSTINGS * bucket.tiles
+    _add_postings(work.planes, depth, bucket.postings, found[2], lists, many, bucket.slack, work.tally)
     for plane in range(2):
-        _add_bitmaps(bucket, work, depth, plane, doubles if plane else singles)
+        _add_bitmaps(
+            work.planes,
+            depth,
+            bucket.tiles,
+            bucket.bitmaps,
+            found[plane],
+            doubles if plane else singles,
+            plane,
+        )
     return base, depth
 
 
-@kernel(_nrt=False)
-def _add_postings(bucket: Bucket, work: Counters, depth: int, lists: int, many: bool) -> None:
+@step
+def _add_postings(
+    planes: np.ndarray,
+    depth: int,
+    postings: np.ndarray,
+    found: np.ndarray,
+    count: int,
+    many: bool,
+    slack: np.ndarray,
+    tally: np.ndarray,
+) -> None:
     """The sparse scan. Many postings are added in bytes, which then become the eight lowest planes."""
-    planes, tally = work.planes, work.tally
-    if many:
-        for place in range(bucket.tiles * LANES):
-            tally[place] = bucket.slack[place]
-    for index in range(lists):
-        start, length, worth = work.rare[0, index], work.rare[1, index], work.rare[2, index]
+    for place in range(len(slack) if many else 0):
+        tally[place] = slack[place]
+    for index in range(count):
+        start, length, worth = found[index] >> 17, found[index] >> 1 & 0xFFFF, (found[index] & 1) + 1
         for at in range(np.uint64(start), np.uint64(start + length)):
-            holder, plane = bucket.postings[at], worth - 1
+            holder, plane = postings[at], worth - 1
             if many:
                 total = tally[holder] + worth
                 tally[holder] = total
@@ -103,32 +142,29 @@ def _add_postings(bucket: Bucket, work: Counters, depth: int, lists: int, many: 
                 plane = 8
             carry, word = 1 << (holder & 63), _word(np.int64(holder), depth)
             for upper in range(plane, depth):
-                bits = planes[word + upper * WORDS]
-                planes[word + upper * WORDS], carry = bits ^ carry, bits & carry
-    if many:
-        for place in range(0, bucket.tiles * LANES, 64):
-            word = _word(place, depth)
-            for plane in range(min(depth, 8)):
-                planes[np.uint64(word + plane * WORDS)] = bit_of_bytes(tally, place, plane)
+                cell = np.uint64(word + upper * WORDS)
+                planes[cell], carry = planes[cell] ^ carry, planes[cell] & carry
+    for place in range(0, len(slack) if many else 0, 64):
+        for plane in range(min(depth, 8)):
+            planes[np.uint64(_word(place, depth) + plane * WORDS)] = bit_of_bytes(tally, place, plane)
 
 
-@kernel(_nrt=False)
-def _add_bitmaps(bucket: Bucket, work: Counters, depth: int, plane: int, count: int) -> None:
+@step
+def _add_bitmaps(
+    planes: np.ndarray, depth: int, tiles: int, bitmaps: np.ndarray, found: np.ndarray, count: int, plane: int
+) -> None:
     """The bitset scan: a tree of carry-save adders sums `GROUP` bitmaps at a time into `plane` and above."""
-    if not count:
-        return
-    planes, bits, found = work.planes, bucket.bitmaps, work.found
     for spare in range(count, count + GROUP):
-        found[plane, spare] = 0  # The empty bitmap fills the last group.
-    for tile in range(bucket.tiles):
+        found[spare] = 0  # The empty bitmap fills the last group.
+    for tile in range(tiles if count else 0):
         at, low, top = tile * WORDS, (tile * depth + plane) * WORDS, (tile + 1) * depth * WORDS
         ones, twos, fours = load(planes, low), load(planes, low + WORDS), load(planes, low + 2 * WORDS)
-        for i in range(0, count, GROUP):
-            ones, a = add(ones, load(bits, found[plane, i] + at), load(bits, found[plane, i + 1] + at))
-            ones, b = add(ones, load(bits, found[plane, i + 2] + at), load(bits, found[plane, i + 3] + at))
+        for first in range(0, count, GROUP):
+            ones, a = _add_two(ones, bitmaps, at, found, first)
+            ones, b = _add_two(ones, bitmaps, at, found, first + 2)
             twos, c = add(twos, a, b)
-            ones, a = add(ones, load(bits, found[plane, i + 4] + at), load(bits, found[plane, i + 5] + at))
-            ones, b = add(ones, load(bits, found[plane, i + 6] + at), load(bits, found[plane, i + 7] + at))
+            ones, a = _add_two(ones, bitmaps, at, found, first + 4)
+            ones, b = _add_two(ones, bitmaps, at, found, first + 6)
             twos, d = add(twos, a, b)
             fours, carry = add(fours, c, d)
             upper = low + 3 * WORDS
@@ -141,13 +177,20 @@ def _add_bitmaps(bucket: Bucket, work: Counters, depth: int, plane: int, count: 
         store(planes, low + 2 * WORDS, fours)
 
 
-@kernel(_nrt=False)
+@step
+def _add_two(ones: Any, bitmaps: np.ndarray, at: int, found: np.ndarray, first: int) -> Any:
+    return add(
+        ones, load(bitmaps, found[np.uint64(first)] + at), load(bitmaps, found[np.uint64(first + 1)] + at)
+    )
+
+
+@step
 def _word(place: int, depth: int) -> int:
     """The word of the lowest plane that holds `place`."""
     return place // LANES * depth * WORDS + (place >> 6) % WORDS
 
 
-@kernel(_nrt=False)
+@step
 def counter(planes: np.ndarray, depth: int, place: int) -> int:
     word, value = _word(place, depth), 0
     for plane in range(depth):
@@ -155,12 +198,17 @@ def counter(planes: np.ndarray, depth: int, place: int) -> int:
     return value
 
 
-@kernel(_nrt=False)
-def at_least(planes: np.ndarray, depth: int, tile: int, least: int) -> Any:
-    """The lanes of a tile whose counter is at least `least`: those where counter − least does not borrow."""
-    if least <= 0 or least >> depth:
-        return every_lane(np.int64(least <= 0))
+@step
+def set_bar(bar: np.ndarray, depth: int, least: int) -> None:
+    """Make `over_bar` look for counters of `least` or more, where 0 ≤ least < 2 ** depth."""
+    for plane in range(depth):
+        store(bar, plane * WORDS, every_lane(~least >> plane & 1))
+
+
+@step
+def over_bar(planes: np.ndarray, bar: np.ndarray, depth: int, tile: int) -> Any:
+    """The lanes of a tile where counter − least does not borrow."""
     carry = every_lane(1)
     for plane in range(depth):
-        _, carry = add(load(planes, (tile * depth + plane) * WORDS), every_lane(~least >> plane & 1), carry)
+        _, carry = add(load(planes, (tile * depth + plane) * WORDS), load(bar, plane * WORDS), carry)
     return carry

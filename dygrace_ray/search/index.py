@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dygrace_ray.compiled import kernel
 from dygrace_ray.graphs.ragged import offsets_of, select
 from dygrace_ray.search.lanes import LANES, WORDS, aligned_words
 from dygrace_ray.search.shapes import Shapes
-from dygrace_ray.search.tokens import Tokens, encoded, first_copies, mix, write_tokens
+from dygrace_ray.search.tokens import Plain, Tokens, encoded, first_copies, loop, mix, step, tokens_of
 
-BUCKET_GRAPHS = 32_768  # A bucket's busy bitmaps then fit a core's cache, and a place fits 16 bits.
+# A bucket's busy bitmaps fit a core's cache, an odd length spreads them over it, and a place fits 16 bits.
+BUCKET_GRAPHS = 63 * LANES
 BUCKET_GROWTH = 2  # largest over smallest size, in a bucket of more than `LANES` graphs
 BITMAP_HOLDERS = 4  # per `LANES` graphs. With fewer, a bitmap would take over 16 bytes a holder.
 
@@ -29,8 +29,7 @@ class Bucket(NamedTuple):
     smallest: int
     largest: int
     frequent: int
-    plain_nodes: bool
-    plain_edges: bool
+    common_nodes: int  # leading node tokens that need no look-up, as every candidate has them
     row_offsets: np.ndarray  # (graphs + 1,)
     rows: np.ndarray  # each place's candidate rows, ascending
     table: np.ndarray  # open-addressing hash table of indices into `entries`, -1 where free
@@ -42,13 +41,14 @@ class Bucket(NamedTuple):
 
 class Index(NamedTuple):
     names: np.ndarray  # the candidates' distinct node names, sorted
+    plain: Plain
     buckets: tuple[Bucket, ...]  # by ascending size
 
 
 def build_index(candidates: Shapes) -> Index:
     """An index of NumPy arrays, which scans only read."""
     names = np.unique(candidates.names)
-    shapes = encoded(candidates, names)
+    shapes, plain = encoded(candidates, names), Plain.of(candidates)
     firsts, sizes = first_copies(shapes), shapes.sizes
     copies = np.argsort(firsts, kind="stable").astype(np.int32)
     counts = np.bincount(firsts, minlength=shapes.graphs)
@@ -60,31 +60,26 @@ def build_index(candidates: Shapes) -> Index:
         stop = start + min(-(-similar // LANES) * LANES, BUCKET_GRAPHS)
         members = np.sort(distinct[start:stop])
         row_offsets, at = select(copy_offsets, members)
-        buckets.append(_bucket(shapes, members, sizes[members], row_offsets, copies[at]))
+        tokens = tokens_of(shapes, members, plain)
+        common_nodes = int(tokens.nodes.min()) if plain.nodes and not len(names) else 0
+        buckets.append(_bucket(tokens, common_nodes, row_offsets, copies[at]))
         start = stop
-    return Index(names, tuple(buckets))
+    return Index(names, plain, tuple(buckets))
 
 
-def _bucket(
-    shapes: Shapes, members: np.ndarray, sizes: np.ndarray, row_offsets: np.ndarray, rows: np.ndarray
-) -> Bucket:
-    plain_nodes = not len(shapes.node_types)
-    plain_edges = not len(shapes.weights) and not len(shapes.edge_types)
-    most = int(sizes.sum()) * (1 if plain_nodes and plain_edges else 2)
-    entries, held, held_offsets = np.zeros(most, _ENTRY), np.empty(most, np.int32), offsets_of(0 * members)
-    tokens = Tokens.room(shapes)
-    count = _collect(
-        shapes, members, plain_nodes, plain_edges, tokens, _table(most), entries, held, held_offsets
-    )
+def _bucket(tokens: Tokens, common_nodes: int, row_offsets: np.ndarray, rows: np.ndarray) -> Bucket:
+    sizes, most = tokens.sizes, len(tokens.slots)
+    entries, held = np.zeros(most, _ENTRY), np.empty(most, np.int32)
+    count = _collect(tokens.slots, tokens.values, _table(most), entries, held)
     entries, table = entries[:count].copy(), _table(count)
     _enter(table, entries)
 
-    tiles = -(-len(members) // LANES)
+    tiles = -(-len(sizes) // LANES)
     words, frequent = tiles * WORDS, tiles * BITMAP_HOLDERS
     slack = np.zeros(tiles * LANES, np.int64)
     slack[: len(sizes)] = sizes.max() - sizes
     reserved = 1 + int(slack.max()).bit_length()
-    holders = np.where(entries["holders"] < len(members), entries["holders"], 0)
+    holders = np.where(entries["holders"] < len(sizes), entries["holders"], 0)
     mapped = holders >= frequent
     posting_offsets = offsets_of(np.where(mapped, 0, holders))
     entries["start"] = posting_offsets[:-1]
@@ -93,15 +88,14 @@ def _bucket(
     for bit, bitmap in enumerate(bitmaps.reshape(-1, words)[1:reserved]):
         bitmap[:] = np.packbits(slack >> bit & 1, bitorder="little").view(np.int64)
     postings = np.empty(posting_offsets[-1], np.uint16)
-    _fill(held, held_offsets, entries, frequent, bitmaps, postings, posting_offsets)
+    _fill(held, tokens.offsets, entries, frequent, bitmaps, postings, posting_offsets)
     return Bucket(
-        graphs=len(members),
+        graphs=len(sizes),
         tiles=tiles,
         smallest=int(sizes.min()),
         largest=int(sizes.max()),
         frequent=frequent,
-        plain_nodes=plain_nodes,
-        plain_edges=plain_edges,
+        common_nodes=common_nodes,
         row_offsets=row_offsets,
         rows=rows,
         table=table,
@@ -117,7 +111,7 @@ def _table(tokens: int) -> np.ndarray:
     return np.full(1 << max(2 * tokens, min(16 * tokens, 30_000)).bit_length(), -1, np.int32)
 
 
-@kernel(_nrt=False)
+@step
 def probe(table: np.ndarray, entries: np.ndarray, slot: int, value: int) -> int:
     """Where in `table` a token is, or would go."""
     at = mix(slot, value) & len(table) - 1
@@ -126,41 +120,29 @@ def probe(table: np.ndarray, entries: np.ndarray, slot: int, value: int) -> int:
     return at
 
 
-@kernel(_nrt=False)
+@loop
 def _collect(
-    shapes: Shapes,
-    members: np.ndarray,
-    plain_nodes: bool,
-    plain_edges: bool,
-    tokens: Tokens,
-    table: np.ndarray,
-    entries: np.ndarray,
-    held: np.ndarray,
-    held_offsets: np.ndarray,
+    slots: np.ndarray, values: np.ndarray, table: np.ndarray, entries: np.ndarray, held: np.ndarray
 ) -> int:
-    """Give each distinct token an entry, list those that each member holds, and return the entries used."""
+    """Give each distinct token an entry, note each token's entry in `held`, and return the entries used."""
     used = 0
-    for place in range(len(members)):
-        count = write_tokens(shapes, members[place], plain_nodes, plain_edges, tokens)
-        held_offsets[place + 1] = held_offsets[place] + count
-        for token in range(count):
-            at = probe(table, entries, tokens.slots[token], tokens.values[token])
-            if table[at] < 0:
-                table[at] = used
-                entries[used].slot, entries[used].value = tokens.slots[token], tokens.values[token]
-                used += 1
-            entries[table[at]].holders += 1
-            held[held_offsets[place] + token] = table[at]
+    for token in range(len(slots)):
+        at = probe(table, entries, slots[token], values[token])
+        if table[at] < 0:
+            table[at], entries[used].slot, entries[used].value = used, slots[token], values[token]
+            used += 1
+        held[token] = table[at]
+        entries[table[at]].holders += 1
     return used
 
 
-@kernel(_nrt=False)
+@loop
 def _enter(table: np.ndarray, entries: np.ndarray) -> None:
     for index in range(len(entries)):
         table[probe(table, entries, entries[index].slot, entries[index].value)] = index
 
 
-@kernel(_nrt=False)
+@loop
 def _fill(
     held: np.ndarray,
     held_offsets: np.ndarray,

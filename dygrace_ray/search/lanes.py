@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, register_model
 
 LANES = 512
@@ -58,6 +59,11 @@ def _address(builder: Any, array: Any, at: Any, kind: Any) -> Any:
     return builder.bitcast(builder.gep(array, [at]), kind.as_pointer())
 
 
+def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(builder.module.declare_intrinsic(name, fnty=kind), values)
+
+
 def _repeat(builder: Any, value: Any, count: int) -> Any:
     vector = builder.insert_element(ir.VectorType(value.type, count)(None), value, _WORD(0))
     return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), count)(None))
@@ -79,6 +85,14 @@ def store(builder: Any, words: Any, at: Any, lanes: Any) -> Any:
     return lanes
 
 
+@_instruction(types.int64)
+def prefetch(builder: Any, array: Any, at: Any) -> Any:
+    """Start to bring an item into the cache. `at` may be out of range."""
+    address, number = _address(builder, array, at, ir.IntType(8)), ir.IntType(32)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, number(0), number(3), number(1))
+    return at
+
+
 @_instruction(Lanes())
 def every_lane(builder: Any, bit: Any) -> Any:
     return _repeat(builder, builder.neg(bit), WORDS)
@@ -87,19 +101,19 @@ def every_lane(builder: Any, bit: Any) -> Any:
 @_instruction(types.UniTuple(Lanes(), 2))
 def add(builder: Any, a: Any, b: Any, c: Any) -> Any:
     """The sum bit and the carry bit of a + b + c in each lane: two instructions with AVX-512."""
-    odd = builder.xor(a, b)
-    total = builder.xor(odd, c)
-    carry = builder.or_(builder.and_(a, b), builder.and_(odd, c))
+    if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]:  # LLVM alone would take four.
+        tables = map(ir.IntType(32), (0b10010110, 0b11101000))
+        total, carry = (_call(builder, "llvm.x86.avx512.pternlog.q.512", _VECTOR, a, b, c, t) for t in tables)
+    else:
+        odd = builder.xor(a, b)
+        total, carry = builder.xor(odd, c), builder.or_(builder.and_(a, b), builder.and_(odd, c))
     return builder.insert_value(builder.insert_value(ir.ArrayType(_VECTOR, 2)(None), total, 0), carry, 1)
 
 
 @_instruction(types.int64)
 def popcount(builder: Any, lanes: Any) -> Any:
-    def call(name: str, result: Any, value: Any) -> Any:
-        kind = ir.FunctionType(result, [_VECTOR])
-        return builder.call(builder.module.declare_intrinsic(f"{name}.v{WORDS}i64", fnty=kind), [value])
-
-    return call("llvm.vector.reduce.add", _WORD, call("llvm.ctpop", _VECTOR, lanes))
+    counts = _call(builder, "llvm.ctpop.v8i64", _VECTOR, lanes)
+    return _call(builder, "llvm.vector.reduce.add.v8i64", _WORD, counts)
 
 
 @_instruction(types.int64)

@@ -4,12 +4,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dygrace_ray.compiled import kernel
-from dygrace_ray.search.counting import Counters, at_least, count_shared, counter
+from dygrace_ray.graphs.ragged import owners
+from dygrace_ray.search.counting import Counters, count_shared, counter, over_bar, set_bar
 from dygrace_ray.search.index import Bucket, Index, build_index
 from dygrace_ray.search.lanes import LANES, lowest_bit, nonzero_words, popcount, word_of
 from dygrace_ray.search.shapes import Shapes
-from dygrace_ray.search.tokens import distances_between, encoded, first_copies, read_only
+from dygrace_ray.search.tokens import (
+    Tokens,
+    distances_between,
+    encoded,
+    first_copies,
+    loop,
+    read_only,
+    step,
+    tokens_of,
+)
 
 __all__ = ["Index", "best_scoring", "build_index", "nearest", "pair_distances", "similarity"]
 
@@ -24,7 +33,7 @@ def similarity(distance: np.ndarray) -> np.ndarray:
     return 1.0 / (1.0 + distance)
 
 
-_similarity = kernel(similarity)
+_similarity = step(similarity)
 
 
 def pair_distances(a: Shapes, b: Shapes) -> np.ndarray:
@@ -40,13 +49,12 @@ def nearest(index: Index, queries: Shapes, k: int) -> tuple[np.ndarray, np.ndarr
 
     Where there are fewer than k candidates, the row is -1 and the distance `FAR`.
     """
-    queries = encoded(queries, index.names)
-    firsts, work = first_copies(queries), Counters.room(index, queries)
-    hits = np.full((queries.graphs, k), _NO_HIT)
-    for bucket, visitors in _visits(index, queries, firsts):
-        _keep_nearest(bucket, queries, visitors, work, hits)
+    tokens, copies = _distinct(index, queries)
+    hits, work = _no_hits(tokens, k), Counters.room(index, tokens)
+    for bucket, visitors in _visits(index, tokens.sizes):
+        _keep_nearest(bucket, tokens, visitors, work, hits)
     hits.sort()
-    return _rows_and_distances(hits[firsts])
+    return _rows_and_distances(hits[copies])
 
 
 def best_scoring(
@@ -56,36 +64,46 @@ def best_scoring(
 
     `bias` has a finite number for each candidate row. The score beside row -1 is minus infinity.
     """
-    queries, bias = encoded(queries, index.names), np.asarray(bias, np.float64)
-    firsts, work = first_copies(queries), Counters.room(index, queries)
-    hits, scores = np.full((queries.graphs, k), _NO_HIT), np.full((queries.graphs, k), -np.inf)
-    distinct = np.unique(firsts)
+    (tokens, copies), bias = _distinct(index, queries), np.asarray(bias, np.float64)
+    hits, work = _no_hits(tokens, k), Counters.room(index, tokens)
+    scores = np.full(hits.shape, -np.inf)
     for bucket in map(read_only, index.buckets):
         order = np.argsort(-bias[bucket.rows])
-        rows, places = bucket.rows[order], np.repeat(np.arange(bucket.graphs), np.diff(bucket.row_offsets))
-        _keep_best(
-            bucket, queries, distinct, work, hits, scores, rows, places[order], bias[rows], float(gamma)
-        )
-    return *_rows_and_distances(hits[firsts]), scores[firsts]
+        rows, places = bucket.rows[order], owners(bucket.row_offsets)[order]
+        _keep_best(bucket, tokens, work, hits, scores, rows, places, bias[rows], float(gamma))
+    return *_rows_and_distances(hits[copies]), scores[copies]
 
 
-def _visits(index: Index, queries: Shapes, firsts: np.ndarray) -> Iterator[tuple[Bucket, np.ndarray]]:
-    """Buckets and their distinct queries. A query starts at its own size, which soon gives a tight limit."""
-    buckets, distinct = list(map(read_only, index.buckets)), np.unique(firsts)
-    homes = np.searchsorted([bucket.largest for bucket in buckets[:-1]], queries.sizes[distinct])
+def _distinct(index: Index, queries: Shapes) -> tuple[Tokens, np.ndarray]:
+    """The tokens of the distinct queries, and which of them each query is."""
+    shapes = encoded(queries, index.names)
+    rows, copies = np.unique(first_copies(shapes), return_inverse=True)
+    return tokens_of(shapes, rows, index.plain), copies
+
+
+def _visits(index: Index, sizes: np.ndarray) -> Iterator[tuple[Bucket, np.ndarray]]:
+    """Buckets and their queries. A query starts at its own size, which soon gives it a tight limit."""
+    buckets = list(map(read_only, index.buckets))
+    homes = np.searchsorted([bucket.largest for bucket in buckets[:-1]], sizes)
     for number, bucket in enumerate(buckets):
-        yield bucket, distinct[homes <= number]
+        yield bucket, np.flatnonzero(homes <= number)
     for number in reversed(range(homes.max(initial=0))):
-        yield buckets[number], distinct[homes > number]
+        yield buckets[number], np.flatnonzero(homes > number)
+
+
+def _no_hits(queries: Tokens, k: int) -> np.ndarray:
+    if k < 1:
+        raise ValueError(f"k must be at least 1, not {k}.")
+    return np.full((len(queries.sizes), k), _NO_HIT)
 
 
 def _rows_and_distances(hits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return hits.astype(np.int32), (hits >> 32).astype(np.int32)
 
 
-@kernel(_nrt=False)
+@loop
 def _keep_nearest(
-    bucket: Bucket, queries: Shapes, visitors: np.ndarray, work: Counters, hits: np.ndarray
+    bucket: Bucket, queries: Tokens, visitors: np.ndarray, work: Counters, hits: np.ndarray
 ) -> None:
     """Merge a bucket into the visitors' `hits`, each a heap with its worst hit first."""
     for query in visitors:
@@ -93,12 +111,20 @@ def _keep_nearest(
         base, depth = count_shared(bucket, queries, query, heap[0] >> 32, work)
         if not depth:
             continue
-        floor = _kth_counter(work.planes, depth, bucket.tiles, len(heap)) if heap[0] == _NO_HIT else 0
+        floor = 0
+        if heap[0] == _NO_HIT:  # With no limit yet, the first few tiles give one.
+            floor = _kth_counter(work.planes, work.bar, depth, min(bucket.tiles, 4 + len(heap)), len(heap))
+        stale = True
         for tile in range(bucket.tiles):
-            # Rows ascend with places, so once past the worst hit's row, a tie with it loses.
-            limit = heap[0] - bucket.rows[bucket.row_offsets[tile * LANES]] >> 32
-            near = at_least(work.planes, depth, tile, max(floor, base - limit))
+            if stale:
+                # Rows ascend with places, so once past the worst hit's row, a tie with it loses.
+                limit = heap[0] - bucket.rows[bucket.row_offsets[tile * LANES]] >> 32
+                if base - limit >= 1 << depth:
+                    break
+                set_bar(work.bar, depth, max(floor, base - limit))
+            near = over_bar(work.planes, work.bar, depth, tile)
             words = nonzero_words(near)
+            stale = words != 0
             while words:
                 word = lowest_bit(words)
                 words &= words - 1
@@ -116,21 +142,22 @@ def _keep_nearest(
                         _replace_worst(heap, hit)
 
 
-@kernel(_nrt=False)
-def _kth_counter(planes: np.ndarray, depth: int, tiles: int, k: int) -> int:
+@step
+def _kth_counter(planes: np.ndarray, bar: np.ndarray, depth: int, tiles: int, k: int) -> int:
     """The k-th highest counter, found one bit at a time."""
     value = 0
     for plane in range(depth - 1, -1, -1):
+        set_bar(bar, depth, value | 1 << plane)
         reached = 0
         for tile in range(tiles):
-            reached += popcount(at_least(planes, depth, tile, value | 1 << plane))
+            reached += popcount(over_bar(planes, bar, depth, tile))
             if reached >= k:
                 value |= 1 << plane
                 break
     return value
 
 
-@kernel(_nrt=False)
+@step
 def _replace_worst(heap: np.ndarray, hit: int) -> None:
     at, child = 0, 1
     while child < len(heap):
@@ -142,11 +169,10 @@ def _replace_worst(heap: np.ndarray, hit: int) -> None:
     heap[at] = hit
 
 
-@kernel(_nrt=False)
+@loop
 def _keep_best(
     bucket: Bucket,
-    queries: Shapes,
-    visitors: np.ndarray,
+    queries: Tokens,
     work: Counters,
     hits: np.ndarray,
     scores: np.ndarray,
@@ -155,11 +181,11 @@ def _keep_best(
     bias: np.ndarray,
     gamma: float,
 ) -> None:
-    """Merge a bucket into the visitors' sorted `hits` and `scores`. Its rows come by descending bias."""
+    """Merge a bucket into the queries' sorted `hits` and `scores`. Its rows come by descending bias."""
     last = hits.shape[1] - 1
-    for query in visitors:
+    for query in range(len(hits)):
         base, depth = count_shared(bucket, queries, query, np.int64(FAR), work)
-        closest = base - _kth_counter(work.planes, depth, bucket.tiles, np.int64(1))
+        closest = base - _kth_counter(work.planes, work.bar, depth, bucket.tiles, np.int64(1))
         bonus = gamma * _similarity(closest if gamma > 0 else base)
         for index in range(len(rows)):
             if bias[index] + bonus < scores[query, last]:

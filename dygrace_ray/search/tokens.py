@@ -9,23 +9,46 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from dygrace_ray.compiled import kernel
+from dygrace_ray.graphs.ragged import offsets_of, spans
 from dygrace_ray.search.shapes import Shapes
 
+# The scan's kernels allocate nothing, so they can skip Numba's reference counts. A step is called only by
+# other kernels, and compiles sooner without an entry from Python.
+loop = kernel(_nrt=False, no_cfunc_wrapper=True)
+step = kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)
+
 _EDGE = 1 << 62
+_CHUNK = 100_000  # nodes plus edges whose tokens are written at a time
 UNIT_WEIGHT = int(np.float64(1).view(np.int64))
 _Arrays = TypeVar("_Arrays", bound=tuple)
 
 
-class Tokens(NamedTuple):
-    """Room for one graph's tokens."""
+class Plain(NamedTuple):
+    """Whether no node has a type, and whether no edge has a type or a weight other than 1.
 
-    slots: np.ndarray
-    values: np.ndarray
-    worth: np.ndarray  # 1, or 2 for a token that stands for both of a node's or edge's
+    Against plain candidates a slot's two tokens are always found together, so one stands for both.
+    """
+
+    nodes: bool
+    edges: bool
 
     @classmethod
-    def room(cls, shapes: Shapes) -> "Tokens":
-        return cls(*np.empty((3, 2 * shapes.sizes.max(initial=0)), np.int64))
+    def of(cls, *sets: Shapes) -> "Plain":
+        return cls(
+            not any(len(shapes.node_types) for shapes in sets),
+            not any(len(shapes.weights) or len(shapes.edge_types) for shapes in sets),
+        )
+
+
+class Tokens(NamedTuple):
+    """The tokens of G graphs. Each graph's are in slot order, nodes first."""
+
+    offsets: np.ndarray  # (G + 1,)
+    slots: np.ndarray
+    values: np.ndarray
+    worth: np.ndarray  # int8: how many tokens are shared if a candidate has this one; 1 unless `Plain`
+    nodes: np.ndarray  # (G,)
+    sizes: np.ndarray  # (G,)
 
 
 def read_only(fields: _Arrays) -> _Arrays:
@@ -51,42 +74,48 @@ def encoded(shapes: Shapes, names: np.ndarray) -> Shapes:
     return read_only(shapes._replace(names=ranks, weights=shapes.weights.view(np.int64)))
 
 
-@kernel(_nrt=False)
-def write_tokens(shapes: Shapes, graph: int, plain_nodes: bool, plain_edges: bool, out: Tokens) -> int:
-    """Write a graph's tokens in slot order, and return how many there are.
-
-    Against candidates whose nodes or edges are all plain (no type, weight 1), a slot's two tokens are
-    always found together, so one token is written, worth as many as can match.
-    """
-    named, count = len(shapes.names) > 0, 0
-    first = shapes.node_offsets[graph]
-    for node in range(first, shapes.node_offsets[graph + 1]):
-        slot = 2 * (shapes.names[node] if named else node - first)
-        kind = shapes.node_types[node] if len(shapes.node_types) else 0
-        out.slots[count], out.values[count], out.worth[count] = slot, 0, 1 + (plain_nodes and kind == 0)
-        count += 1
-        if not plain_nodes:
-            out.slots[count], out.values[count], out.worth[count] = slot + 1, kind, 1
-            count += 1
-    for edge in range(shapes.edge_offsets[graph], shapes.edge_offsets[graph + 1]):
-        u, v = np.int64(shapes.source[edge]), np.int64(shapes.target[edge])
-        if named:
-            u, v = shapes.names[first + u], shapes.names[first + v]
-        slot = _EDGE | u << 32 | v << 1
-        weight = shapes.weights[edge] if len(shapes.weights) else UNIT_WEIGHT
-        kind = shapes.edge_types[edge] if len(shapes.edge_types) else 0
-        if plain_edges:
-            worth = (weight == UNIT_WEIGHT) + (kind == 0)
-            out.slots[count], out.values[count], out.worth[count] = slot, 0, worth
-            count += worth > 0
-        else:
-            out.slots[count], out.values[count], out.worth[count] = slot, weight, 1
-            out.slots[count + 1], out.values[count + 1], out.worth[count + 1] = slot + 1, kind, 1
-            count += 2
-    return count
+def tokens_of(shapes: Shapes, rows: np.ndarray, plain: Plain) -> Tokens:
+    """The tokens of some rows of `encoded` shapes, to compare with candidates that are as `plain` says."""
+    nodes, edges = (
+        offsets[rows + 1] - offsets[rows] for offsets in (shapes.node_offsets, shapes.edge_offsets)
+    )
+    offsets = offsets_of((2 - plain.nodes) * nodes + (2 - plain.edges) * edges)
+    slots, values = np.empty((2, offsets[-1]), np.int64)
+    tokens = Tokens(offsets, slots, values, np.ones(offsets[-1], np.int8), nodes, nodes + edges)
+    _write(shapes, rows, plain, slots, values, tokens.worth)
+    return tokens
 
 
-@kernel(_nrt=False)
+@loop
+def _write(
+    shapes: Shapes, rows: np.ndarray, plain: Plain, slots: np.ndarray, values: np.ndarray, worth: np.ndarray
+) -> None:
+    named, at = len(shapes.names) > 0, 0
+    for row in rows:
+        first = shapes.node_offsets[row]
+        for node in range(first, shapes.node_offsets[row + 1]):
+            slots[at], values[at] = 2 * (shapes.names[node] if named else node - first), 0
+            kind = shapes.node_types[node] if len(shapes.node_types) else 0
+            if plain.nodes:
+                worth[at] = 1 + (kind == 0)
+            else:
+                slots[at + 1], values[at + 1] = slots[at] + 1, kind
+            at += 2 - plain.nodes
+        for edge in range(shapes.edge_offsets[row], shapes.edge_offsets[row + 1]):
+            u, v = np.int64(shapes.source[edge]), np.int64(shapes.target[edge])
+            if named:
+                u, v = shapes.names[first + u], shapes.names[first + v]
+            slots[at] = _EDGE | u << 32 | v << 1
+            weight = shapes.weights[edge] if len(shapes.weights) else UNIT_WEIGHT
+            kind = shapes.edge_types[edge] if len(shapes.edge_types) else 0
+            if plain.edges:
+                values[at], worth[at] = 0, (weight == UNIT_WEIGHT) + (kind == 0)
+            else:
+                values[at], slots[at + 1], values[at + 1] = weight, slots[at] + 1, kind
+            at += 2 - plain.edges
+
+
+@step
 def mix(a: int, b: int) -> int:
     """A hash of two integers."""
     mixed = (a ^ a >> 29) * 0x2545F4914F6CDD1D + b
@@ -96,38 +125,30 @@ def mix(a: int, b: int) -> int:
 
 def distances_between(a: Shapes, a_rows: np.ndarray, b: Shapes, b_rows: np.ndarray) -> np.ndarray:
     """The distance of each pair of rows, for shapes `encoded` with the same names."""
-    distances = np.empty(len(a_rows), np.int32)
-    _merge(a, a_rows, Tokens.room(a), b, b_rows, Tokens.room(b), False, distances)
+    distances, plain = np.empty(len(a_rows), np.int32), Plain.of(a, b)
+    for start, stop in spans(a.sizes[a_rows] + b.sizes[b_rows], _CHUNK):
+        left, right = tokens_of(a, a_rows[start:stop], plain), tokens_of(b, b_rows[start:stop], plain)
+        _merge(left, right, distances[start:stop])
     return distances
 
 
-@kernel(_nrt=False)
-def _merge(
-    a: Shapes,
-    a_rows: np.ndarray,
-    left: Tokens,
-    b: Shapes,
-    b_rows: np.ndarray,
-    right: Tokens,
-    plain: bool,
-    distances: np.ndarray,
-) -> None:
+@loop
+def _merge(left: Tokens, right: Tokens, distances: np.ndarray) -> None:
     for pair in range(len(distances)):
-        lefts = write_tokens(a, a_rows[pair], plain, plain, left)
-        rights = write_tokens(b, b_rows[pair], plain, plain, right)
-        i = j = shared = 0
-        while i < lefts and j < rights:
+        i, j, shared = left.offsets[pair], right.offsets[pair], 0
+        while i < left.offsets[pair + 1] and j < right.offsets[pair + 1]:
             here, there = left.slots[i], right.slots[j]
-            shared += (here == there) & (left.values[i] == right.values[j])
+            shared += left.worth[i] * ((here == there) & (left.values[i] == right.values[j]))
             i += here <= there
             j += there <= here
-        distances[pair] = (lefts + rights) // 2 - shared
+        distances[pair] = left.sizes[pair] + right.sizes[pair] - shared
 
 
 def first_copies(shapes: Shapes) -> np.ndarray:
     """For each graph of `encoded` shapes, the lowest row known to hold the same graph."""
-    digests, rows = np.empty(shapes.graphs, np.int64), np.arange(shapes.graphs)
-    _digest(shapes, Tokens.room(shapes), False, digests)
+    digests, rows = np.zeros(shapes.graphs, np.int64), np.arange(shapes.graphs)
+    for start, stop in spans(shapes.sizes, _CHUNK):
+        _digest(tokens_of(shapes, rows[start:stop], Plain.of(shapes)), digests[start:stop])
     _, firsts, groups = np.unique(digests, return_index=True, return_inverse=True)
     copies = np.flatnonzero(firsts[groups] != rows)
     originals = firsts[groups[copies]]
@@ -136,10 +157,8 @@ def first_copies(shapes: Shapes) -> np.ndarray:
     return rows
 
 
-@kernel(_nrt=False)
-def _digest(shapes: Shapes, tokens: Tokens, plain: bool, digests: np.ndarray) -> None:
+@loop
+def _digest(tokens: Tokens, digests: np.ndarray) -> None:
     for graph in range(len(digests)):
-        digest = 0
-        for token in range(write_tokens(shapes, graph, plain, plain, tokens)):
-            digest += mix(tokens.slots[token] + 1, tokens.values[token])
-        digests[graph] = digest
+        for token in range(tokens.offsets[graph], tokens.offsets[graph + 1]):
+            digests[graph] += mix(tokens.slots[token] + 1, tokens.values[token])
