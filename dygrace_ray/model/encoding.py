@@ -9,9 +9,11 @@ import numpy as np
 
 from dygrace_ray.graphs.batch import GraphBatch
 from dygrace_ray.graphs.ragged import select
-from dygrace_ray.model.features import Features, Vocabulary, describe
+from dygrace_ray.model.cuts import CUT_COLUMNS, Cuts
+from dygrace_ray.model.features import Features, Vocabulary
 
 CLIP = 8.0  # Standard deviations. One wild value should not drown the other columns.
+WIDEST = 4.0  # The most deviations that a column spans in training.
 LEAST_MARGIN = 0.25  # On the features' logarithmic scale: about a quarter more, or less.
 
 
@@ -22,9 +24,10 @@ class Inputs(NamedTuple):
     starts: np.ndarray  # (N + 1,) int64: each node's entries
     neighbours: np.ndarray  # (M,) int32
     values: np.ndarray  # (M,) float32: the entries of the matrix A to reconstruct
+    norms: np.ndarray  # (M,) float32: the entries of the GCN's Â = D^-½ A D^-½, without weights
     energy: np.ndarray  # (G,) float64: ‖A‖²
     nodes: np.ndarray  # (N, node columns) float32
-    graphs: np.ndarray  # (G, graph columns) float32
+    graphs: np.ndarray  # (G, graph columns) float32, the cuts last
 
     def take(self, rows: np.ndarray) -> Inputs:
         offsets, nodes = select(self.offsets, rows)
@@ -38,6 +41,7 @@ class Inputs(NamedTuple):
             np.append(starts, entry_offsets[-1]),
             self.neighbours[entries] + moved,
             self.values[entries],
+            self.norms[entries],
             self.energy[rows],
             self.nodes.take(nodes, axis=0),
             self.graphs[rows],
@@ -53,15 +57,22 @@ class Scale(NamedTuple):
 
     @classmethod
     def of(cls, table: np.ndarray) -> Scale:
-        """`table` is (columns, items). A copy of an earlier column is left out, and column 0 never is."""
+        """`table` is (columns, items). Copies of earlier columns are left out. Column 0 always stays."""
         table = table if table.size else np.zeros((len(table), 1), np.float32)
         mean, deviation = table.mean(axis=1, dtype=np.float64), table.std(axis=1, dtype=np.float64)
         varied = deviation > 1e-5 * np.abs(mean) + 1e-20
         first = {table[column].tobytes(): column for column in np.flatnonzero(varied)[::-1]}
         columns = np.array(sorted({0, *first.values()}), np.int64)
         # A deviation from a few rare items would make them loom too large.
-        deviation = np.where(varied, np.maximum(deviation, np.ptp(table, axis=1) / CLIP), np.inf)
+        deviation = np.where(varied, np.maximum(deviation, np.ptp(table, axis=1) / WIDEST), np.inf)
         return cls(columns, mean[columns].astype(np.float32), deviation[columns].astype(np.float32))
+
+    def covers(self, later: Scale) -> bool:
+        """Whether later data varies only in these columns, and lies mostly within their clipping."""
+        if not np.isin(later.columns, self.columns).all():
+            return False
+        shared = np.searchsorted(self.columns, later.columns)
+        return bool(np.all(np.abs(later.mean - self.mean[shared]) < self.deviation[shared] * CLIP / 2))
 
     def apply(self, table: np.ndarray) -> np.ndarray:
         """(items, kept columns) float32."""
@@ -96,18 +107,20 @@ class Encoding:
     nodes: Scale
     graphs: Scale
     range: Range
+    cuts: Cuts
 
-    @classmethod
-    def of(cls, batch: GraphBatch) -> Encoding:
-        vocabulary = Vocabulary.of(batch)
-        features = describe(batch, vocabulary)
-        return cls(vocabulary, Scale.of(features.nodes), Scale.of(features.graphs), Range.of(features.graphs))
+    @property
+    def widths(self) -> tuple[int, int]:
+        """The node and graph columns of `Inputs`."""
+        return len(self.nodes.columns), len(self.graphs.columns) + CUT_COLUMNS
 
-    def inputs(self, batch: GraphBatch, features: Features) -> Inputs:
+    def inputs(self, features: Features) -> Inputs:
+        degrees = np.diff(features.adjacency.starts)
+        scale = 1 / np.sqrt(np.maximum(degrees, 1), dtype=np.float32)
         return Inputs(
-            batch.node_offsets.copy(),
             *features.adjacency,
+            np.repeat(scale, degrees) * scale[features.adjacency.neighbours],
             features.energy,
             self.nodes.apply(features.nodes),
-            self.graphs.apply(features.graphs),
+            np.concatenate([self.graphs.apply(features.graphs), self.cuts.apply(features.graphs)], axis=1),
         )

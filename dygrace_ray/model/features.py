@@ -38,6 +38,18 @@ class Vocabulary:
             batch.feature_names,
         )
 
+    def covers(self, batch: GraphBatch) -> bool:
+        """Whether nearly all the nodes and edges that a new vocabulary would name are named by this one."""
+        new = Vocabulary.of(batch)
+        for types, names, known in (
+            (batch.node_types, new.node_types, self.node_types),
+            (batch.edge_types, new.edge_types, self.edge_types),
+        ):
+            gained = pc.is_in(types, pa.array(sorted({*names} - {*known}), types.type))
+            if gained.true_count > 0.01 * len(types):
+                return False
+        return {*new.feature_names} <= {*self.feature_names}
+
 
 class Features(NamedTuple):
     adjacency: Adjacency

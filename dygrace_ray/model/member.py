@@ -2,45 +2,92 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import numpy as np
 import torch
+from torch import Tensor
 
+from dygrace_ray.errors import InputError
+from dygrace_ray.graphs.ragged import spans
 from dygrace_ray.model.network import build, repeatable
-from dygrace_ray.model.operations import Graphs
+from dygrace_ray.model.scoring import CHUNK
 from dygrace_ray.model.state import Weights
-from dygrace_ray.model.team import StateLost
-from dygrace_ray.model.training import Lesson
+from dygrace_ray.model.team import Lesson, StateLost
+
+WEIGHT_DECAY = 0.1
 
 
 class Member:
+    """`begin`, then `step` for every batch of the lesson, then `finish`."""
+
     def __init__(self, device: str = "cpu") -> None:
         self.device = device
-        self.turn: tuple[str, int] | None = None
+        self._turn: tuple[str, int] | None = None
 
-    def begin(self, token: str, lesson: Lesson, weights: Weights | None, seed: int) -> np.ndarray:
-        self.lesson = lesson._replace(inputs=type(lesson.inputs)(*(array.copy() for array in lesson.inputs)))
-        columns = lesson.inputs.nodes.shape[1], lesson.inputs.graphs.shape[1]
+    def begin(self, lesson: Lesson, weights: Weights | None, seed: int) -> np.ndarray | None:
+        """Start from `weights`, or afresh. Returns the autoencoder's output on the first batch."""
+        self._lesson, self._seed = lesson, seed
         with repeatable(seed):
-            self.network = build(lesson.architecture, columns, weights, self.device)
-            self.optimiser = torch.optim.AdamW(self.network.parameters())
-            return self._forward(token, 0)
+            widths = lesson.inputs.nodes.shape[1], lesson.inputs.graphs.shape[1]
+            self._network = build(lesson.architecture, widths, weights, self.device)
+            self._optimiser = Adam(self._network.parameters())
+            return self._forward(0)
 
-    def step(self, token: str, step: int, gradient: np.ndarray) -> np.ndarray:
-        if self.turn != (token, step):
-            raise StateLost("An autoencoder's process was restarted during training.")
-        with repeatable(step):
-            self.optimiser.zero_grad()
-            self.output.backward(torch.tensor(gradient, device=self.device))
-            self.optimiser.param_groups[0]["lr"] = float(self.lesson.rates[step])
-            self.optimiser.step()
-            return self._forward(token, step + 1)
+    def step(self, token: str, step: int, gradient: np.ndarray) -> np.ndarray | None:
+        """Learn from the loss's gradient on the last output. Returns the output on the next batch, if any."""
+        self._expect(token, step)
+        with repeatable(self._seed + step + 1):
+            upstream = torch.tensor(gradient, device=self.device)
+            self._optimiser.step(self._output, upstream, float(self._lesson.rates[step]))
+            return self._forward(step + 1)
 
-    def finish(self, token: str) -> Weights:
-        if self.turn is None or self.turn != (token, len(self.lesson.rates)):
-            raise StateLost("An autoencoder's process was restarted during training.")
-        return self.network.weights()
+    def finish(self, token: str, steps: int) -> tuple[Weights, np.ndarray]:
+        """The trained weights, and the log errors of the held-out graphs."""
+        self._expect(token, steps)
+        weights, held = self._network.weights(), self._lesson.held_out
+        logs = np.empty(len(held.graphs))
+        with repeatable(self._seed):
+            self._network.finished()
+            for start, stop in spans(np.diff(held.offsets) + 1, CHUNK):
+                logs[start:stop] = self._network.log_errors(held.take(np.arange(start, stop)))
+        self._turn = None
+        del self._lesson, self._network, self._optimiser, self._output
+        return weights, logs
 
-    def _forward(self, token: str, step: int) -> np.ndarray:
-        self.output = self.network(Graphs(self.lesson.inputs.take(self.lesson.batches[step]), self.device))
-        self.turn = token, step
-        return self.output.detach().cpu().numpy()
+    def _expect(self, token: str, step: int) -> None:
+        if self._turn != (token, step):
+            raise StateLost("An autoencoder's process was restarted during training. Repeat the command.")
+
+    def _forward(self, step: int) -> np.ndarray | None:
+        self._turn = self._lesson.token, step
+        if step == len(self._lesson.batches):
+            return None
+        self._output = self._network(self._lesson.inputs.take(self._lesson.batches[step]))
+        output = self._output.detach().cpu().numpy()
+        if not np.isfinite(output).all():
+            raise InputError("Training diverged. Give a lower --learning-rate.")
+        return output
+
+
+class Adam:
+    """AdamW on one flat vector, the gradient cut to length 1. `torch.optim` takes seconds to start."""
+
+    def __init__(self, parameters: Iterable[Tensor]) -> None:
+        self._parameters = [parameter for parameter in parameters if parameter.requires_grad]
+        if not self._parameters:
+            raise InputError("The encoder and decoder have no parameters to train. Give them some.")
+        self._flat = torch.nn.utils.parameters_to_vector(self._parameters).detach()
+        torch.nn.utils.vector_to_parameters(self._flat, self._parameters)  # They become views of it.
+        self._mean, self._square, self._steps = torch.zeros_like(self._flat), torch.zeros_like(self._flat), 0
+
+    def step(self, output: Tensor, upstream: Tensor, rate: float) -> None:
+        parts = torch.autograd.grad((output * upstream).sum(), self._parameters, materialize_grads=True)
+        gradient = torch.cat([part.flatten() for part in parts])
+        gradient /= gradient.norm().clamp(min=1)
+        self._steps += 1
+        self._mean.lerp_(gradient, 0.1 / (1 - 0.9**self._steps))
+        self._square.lerp_(gradient.square_(), 0.01 / (1 - 0.99**self._steps))
+        self._flat.mul_(1 - rate * WEIGHT_DECAY).addcdiv_(
+            self._mean, (self._square + 1e-16).sqrt_(), value=-rate
+        )

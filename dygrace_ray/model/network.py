@@ -1,75 +1,176 @@
-"""One class's graph autoencoder."""
+"""One class's graph autoencoder: an encoder, a decoder, and the precision that weights its error."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dygrace_ray.model.operations import Graphs
+from dygrace_ray.errors import InputError
+from dygrace_ray.model.decoders import Graphs, inner_product_residual, sampled_residual
+from dygrace_ray.model.encoding import Inputs
+from dygrace_ray.model.fused import Fused
+from dygrace_ray.model.lanes import WIDTH
+from dygrace_ray.model.parts import UsersPart
 from dygrace_ray.model.state import Architecture, Weights
+from dygrace_ray.plugins import Plugin
 
-WIDTH = 32
 LAYERS = 3
-LATENT = 8
-HEAD = 32
+PAPER_WIDTH = 8
+USUAL_NODES = 16  # Sums over a graph's nodes are in units of this many.
+CONTEXT_GAIN = 0.25  # Graph features are many and easy to overfit, so they enter weakly.
+
+
+class Convolutions(nn.Module):
+    """The default encoder. Each layer is ReLU(Â H W + H R + b), with [W, R] held as one matrix."""
+
+    def __init__(self, columns: int) -> None:
+        super().__init__()
+        self.latent = nn.Parameter(torch.randn(WIDTH, WIDTH) * 0.02)
+        self.biases = nn.Parameter(torch.zeros(LAYERS, WIDTH))
+        widths = [columns] + [WIDTH] * (LAYERS - 1)
+        self.layers = nn.ParameterList(torch.randn(width, 2 * WIDTH) / (2 * width) ** 0.5 for width in widths)
+
+    def forward(self, graphs: Graphs) -> tuple[Tensor, Tensor]:
+        """Z, and every layer's states side by side. `Fused` does the same faster on a CPU."""
+        (source, target), norms = graphs.edge_index, graphs.tensor(graphs.inputs.norms)[:, None]
+        states = [graphs.nodes]
+        for weight, bias in zip(self.layers, self.biases, strict=True):
+            passed, own = (states[-1] @ weight).chunk(2, dim=1)
+            states.append((own + bias).index_add(0, target, passed.index_select(0, source) * norms).relu())
+        return states[-1] @ self.latent, torch.cat(states[1:], dim=1)
+
+
+class PaperEncoder(nn.Module):
+    def __init__(self, columns: int) -> None:
+        from torch_geometric.nn import GCNConv  # Slow to import, and the default encoder does without.
+
+        super().__init__()
+        self.first, self.second = GCNConv(columns, PAPER_WIDTH), GCNConv(PAPER_WIDTH, PAPER_WIDTH)
+
+    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
+        return self.second(self.first(x, edge_index).relu(), edge_index)
+
+
+class Precision(nn.Module):
+    """The log of a graph's precision, from its nodes' pooled states and its graph features. It starts at 0."""
+
+    def __init__(self, states: int, columns: int) -> None:
+        super().__init__()
+        self.hidden, self.out = nn.Linear(2 * states + columns, WIDTH), nn.Linear(WIDTH + columns, 1)
+        nn.init.zeros_(self.out.weight)
+        nn.init.zeros_(self.out.bias)
+
+    def forward(self, sums: Tensor, counts: Tensor, context: Tensor) -> Tensor:
+        kind = self.out.weight.dtype
+        sums, context = sums.to(kind), context.to(kind) * CONTEXT_GAIN
+        pooled = [
+            sums / counts.clamp(min=1)[:, None],
+            (sums.abs() / USUAL_NODES).log1p().copysign(sums.detach()),
+        ]
+        hidden = self.hidden(torch.cat([*pooled, context], dim=1)).relu()
+        return self.out(torch.cat([hidden, context], dim=1))[:, 0].double()
 
 
 class Autoencoder(nn.Module):
     def __init__(self, architecture: Architecture, node_columns: int, graph_columns: int) -> None:
         super().__init__()
-        widths = [node_columns] + [WIDTH] * (LAYERS - 1)
-        self.layers = nn.ParameterList(_weight(2 * width, WIDTH) for width in widths)
-        self.latent = _weight(WIDTH, LATENT, 0.1)
-        self.hidden = _weight(3 * WIDTH + graph_columns, HEAD)
-        self.out = _weight(HEAD + graph_columns, 1, 0)
-        self.precision = architecture.precision
+        self.encoder: nn.Module
+        if isinstance(architecture.encoder, Plugin):
+            self.encoder = UsersPart("encoder", architecture.encoder, node_columns, WIDTH)
+        else:
+            self.encoder = (PaperEncoder if architecture.encoder == "paper" else Convolutions)(node_columns)
+        # A trial on one edge finds the widths, and gives lazy modules their parameters.
+        edge = torch.tensor([[0, 1], [1, 0]])
+        if isinstance(self.encoder, Convolutions):
+            z, states = torch.zeros(2, WIDTH), LAYERS * WIDTH
+        else:
+            z = self.encoder.eval()(torch.zeros(2, node_columns), edge)
+            states = z.shape[1]
+        self.decoder = None
+        if isinstance(architecture.decoder, Plugin):
+            self.decoder = UsersPart("decoder", architecture.decoder, z.shape[1])
+            self.decoder.eval()(z, edge)
+        self.precision = Precision(states, graph_columns) if architecture.precision else None
+        self.device = torch.device("cpu")
 
-    def forward(self, graphs: Graphs) -> Tensor:
-        """(2, G) float64: the logarithms of each graph's squared error per node, and of its precision."""
-        states = graphs.nodes
-        for weight in self.layers:
-            states = graphs.convolve(states, weight)
-        residual = graphs.residual(_affine(states, self.latent))
-        error = ((residual.clamp(min=0) + 1) / (graphs.counts + 1)).log()
-        sums, highest = graphs.pool(states).chunk(2, dim=1)
-        pooled = [sums / graphs.counts.clamp(min=1)[:, None], (sums / 16).log1p(), highest.log1p()]
-        hidden = _affine(torch.cat([*pooled, graphs.context], dim=1), self.hidden).relu()
-        precision = _affine(torch.cat([hidden, graphs.context], dim=1), self.out)[:, 0].double()
-        return torch.stack([error, precision * self.precision])
+    def forward(self, inputs: Inputs) -> Tensor:
+        """(2, G) float64: the logs of each graph's squared error per node and of its precision.
+
+        The reconstruction error is their product.
+        """
+        fused = isinstance(self.encoder, Convolutions) and self.decoder is None and self.device.type == "cpu"
+        residual, sums = self.fused(inputs) if fused else self.plain(inputs)
+        counts = torch.tensor(np.diff(inputs.offsets), device=self.device)
+        error = ((residual.clamp(min=0) + 1) / (counts + 1)).log()
+        if self.precision is None:
+            return torch.stack([error, torch.zeros_like(error)])
+        return torch.stack(
+            [error, self.precision(sums, counts, torch.from_numpy(inputs.graphs).to(self.device))]
+        )
+
+    def fused(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        residual, sums = Fused.apply(inputs, torch.is_grad_enabled(), *self.encoder.parameters())
+        return residual, sums.transpose(0, 1).flatten(1)
+
+    def plain(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+        """Each graph's ‖decoded − A‖², and the sum of its nodes' states."""
+        graphs = Graphs(inputs, self.device)
+        if isinstance(self.encoder, Convolutions):
+            z, states = self.encoder(graphs)
+        else:
+            z = states = self.encoder(graphs.nodes, graphs.edge_index)
+        if self.decoder is None:
+            return inner_product_residual(z, graphs), graphs.total(states)
+        return sampled_residual(self.decoder, z, graphs), graphs.total(states)
+
+    def log_errors(self, inputs: Inputs) -> np.ndarray:
+        """(G,) float64. For a `finished` autoencoder."""
+        with torch.no_grad():
+            return self(inputs).sum(0).cpu().numpy()
+
+    def finished(self) -> Autoencoder:
+        """Ready to score. BLAS rounds by batch size, but in float64 too little to reach a float32 error."""
+        if self.precision is not None:
+            self.precision.double()
+        return self.eval()
 
     def weights(self) -> Weights:
         return {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}
 
 
 def build(
-    architecture: Architecture, columns: tuple[int, int], weights: Weights | None, device: str
+    architecture: Architecture, widths: tuple[int, int], weights: Weights | None, device: str
 ) -> Autoencoder:
-    network = Autoencoder(architecture, *columns)
+    if device != "cpu" and not torch.cuda.is_available():
+        raise InputError(f"--device {device} needs a GPU, and torch sees none. Leave the option out.")
+    network = Autoencoder(architecture, *widths)
     if weights is not None:
-        network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
-    return network.to(device)
+        try:
+            network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+        except RuntimeError as error:
+            raise InputError(
+                "The saved weights do not fit the encoder and decoder, which must have changed since training. "
+                "Restore them, or train again in a new folder."
+            ) from error
+    network.device = torch.device(device)
+    return network.to(device).train()
 
 
 @contextlib.contextmanager
 def repeatable(seed: int) -> Iterator[None]:
-    """One thread and a private random stream. The process gets its own back afterwards."""
-    threads, state = torch.get_num_threads(), torch.get_rng_state()
+    """One thread, float32 and a private random stream. The process gets its own settings back afterwards."""
+    threads, kind, state = torch.get_num_threads(), torch.get_default_dtype(), torch.get_rng_state()
     torch.set_num_threads(1)
+    torch.set_default_dtype(torch.float32)
     torch.default_generator.manual_seed(seed)
     try:
-        yield
+        with torch.enable_grad():
+            yield
     finally:
         torch.set_rng_state(state)
+        torch.set_default_dtype(kind)
         torch.set_num_threads(threads)
-
-
-def _weight(inputs: int, outputs: int, gain: float = 1) -> nn.Parameter:
-    """The last row is the bias."""
-    return nn.Parameter(torch.randn(inputs + 1, outputs) * gain / inputs**0.5)
-
-
-def _affine(rows: Tensor, weight: Tensor) -> Tensor:
-    return torch.addmm(weight[-1], rows, weight[:-1])

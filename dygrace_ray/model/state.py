@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
 
 from dygrace_ray.errors import InputError
+from dygrace_ray.model.calibration import Calibration
+from dygrace_ray.model.cuts import Cuts
 from dygrace_ray.model.encoding import Encoding, Range, Scale
 from dygrace_ray.model.features import Vocabulary
 from dygrace_ray.plugins import Plugin
@@ -19,6 +21,7 @@ from dygrace_ray.storage.manifest import Format
 FORMAT = Format("model", 1)
 TENSORS = "model.safetensors"
 BUILT_IN = {"encoder": ("default", "paper"), "decoder": ("inner-product",)}
+ENCODING_PARTS: dict[str, Any] = {"nodes": Scale, "graphs": Scale, "range": Range, "cuts": Cuts}
 
 Weights = dict[str, np.ndarray]
 
@@ -50,18 +53,15 @@ class Model:
     architecture: Architecture
     encoding: Encoding
     weights: tuple[Weights, ...]
-    offsets: np.ndarray  # (C,) added to the log errors. They carry the class priors.
-    sharpness: float  # The probabilities are proportional to error ** -sharpness ...
-    doubt: float  # ... except for this share, which is spread evenly.
+    calibration: Calibration
 
     def probabilities(self, errors: np.ndarray) -> np.ndarray:
         """Each class's calibrated probability, (G, C) float64. The lowest error has the highest."""
-        odds = (errors.min(axis=1, keepdims=True) / errors.astype(np.float64)) ** self.sharpness
-        return (1 - self.doubt) * odds / odds.sum(axis=1, keepdims=True) + self.doubt / len(self.classes)
+        return self.calibration.probabilities(errors)
 
     def save(self, folder: Location) -> None:
         """Of the user's own encoder or decoder, the name and the weights are saved, but no code."""
-        groups = {name: getattr(self.encoding, name)._asdict() for name in ("nodes", "graphs", "range")}
+        groups = {name: getattr(self.encoding, name)._asdict() for name in ENCODING_PARTS}
         groups |= {str(index): weights for index, weights in enumerate(self.weights)}
         tensors = {f"{group}/{name}": array for group in groups for name, array in groups[group].items()}
         (folder / TENSORS).write_bytes(safetensors.numpy.save(tensors))
@@ -71,9 +71,7 @@ class Model:
             **{role: part if isinstance(part, str) else part.name for role, part in parts.items()},
             "precision": self.architecture.precision,
             "vocabulary": asdict(self.encoding.vocabulary),
-            "offsets": self.offsets.tolist(),
-            "sharpness": self.sharpness,
-            "doubt": self.doubt,
+            "calibration": self.calibration._asdict(),
         }
         FORMAT.write(folder, about)
 
@@ -95,16 +93,13 @@ class Model:
             _part(role, about[role] if settings is None else getattr(settings, role)) for role in BUILT_IN
         )
         vocabulary = Vocabulary(**{name: tuple(words) for name, words in about["vocabulary"].items()})
+        offsets, sharpness, doubt = (about["calibration"][name] for name in Calibration._fields)
         return cls(
             tuple(about["classes"]),
             Architecture(encoder, decoder, about["precision"]),
-            Encoding(
-                vocabulary, Scale(**groups["nodes"]), Scale(**groups["graphs"]), Range(**groups["range"])
-            ),
+            Encoding(vocabulary, **{name: kind(**groups[name]) for name, kind in ENCODING_PARTS.items()}),
             tuple(groups[str(index)] for index in range(len(about["classes"]))),
-            np.array(about["offsets"]),
-            about["sharpness"],
-            about["doubt"],
+            Calibration(tuple(offsets), sharpness, doubt),
         )
 
 

@@ -28,7 +28,8 @@ MOST_NODES_FOR_HOPS = 512  # Eccentricity costs nodes × edges, so larger graphs
 class Adjacency(NamedTuple):
     """Every node's distinct neighbours, numbered across the whole batch."""
 
-    starts: np.ndarray  # (N + 1,) int64
+    offsets: np.ndarray  # (G + 1,) int64: each graph's nodes
+    starts: np.ndarray  # (N + 1,) int64: each node's entries
     neighbours: np.ndarray  # (M,) int32
     values: np.ndarray  # (M,) float32: what the decoder should give for the pair
 
@@ -52,8 +53,9 @@ def measure(batch: GraphBatch, weights: np.ndarray, values: np.ndarray) -> tuple
     _cores(starts, neighbours, np.diff(starts).astype(np.int32), table[CORE])
     _components(starts, neighbours, np.empty(nodes, np.int32), table[REACH])
     masks = np.empty((2, MOST_NODES_FOR_HOPS), np.uint64)
-    _eccentricities(batch.node_offsets.copy(), starts, neighbours, masks[0], masks[1], table[ECCENTRICITY])
-    return Adjacency(starts, neighbours, shares[: starts[-1]]), table
+    offsets = batch.node_offsets.copy()  # Numba would compile again for a read-only array.
+    _eccentricities(offsets, starts, neighbours, masks[0], masks[1], table[ECCENTRICITY])
+    return Adjacency(offsets, starts, neighbours, shares[: starts[-1]]), table
 
 
 @kernel

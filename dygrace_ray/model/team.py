@@ -1,9 +1,24 @@
 """The autoencoders that train together, one member per class."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
 
 from dygrace_ray.errors import DygraceError
+from dygrace_ray.model.encoding import Inputs
+from dygrace_ray.model.state import Architecture
+
+
+class Lesson(NamedTuple):
+    """All that a member needs for one training, sent once. It holds no labels."""
+
+    token: str  # Names this attempt, so that a member can tell that it missed the beginning.
+    architecture: Architecture
+    inputs: Inputs
+    held_out: Inputs
+    batches: np.ndarray  # (steps, batch size): rows of `inputs`
+    rates: np.ndarray  # (steps,): learning rates
 
 
 class StateLost(DygraceError):
