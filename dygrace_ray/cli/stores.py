@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+import textwrap
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
@@ -48,9 +49,11 @@ def write(out: str, stream: Iterable[tuple[str, GraphBatch]], append: bool, over
         else f"{len(store.snapshots):,} snapshots, {first.name} to {last.name}"
     )
     say(f"{store.location} holds {sum(map(len, store.snapshots)):,} graphs in {span}.")
+    if store.feature_names:
+        say(f"Node features: {textwrap.shorten(', '.join(store.feature_names), 200)}")
     labelled = any(part.ids_and_labels()[1].null_count < part.graphs for part in first.parts)
     oracle = "" if labelled else " --oracle FILE.py:NAME"
-    say(f"Next: dygrace run {shlex.quote(str(store.location))} --out RUN{oracle}")
+    say(f"Next: dygrace run {shlex.quote(store.location.uri)} --out RUN{oracle}")
 
 
 def tree_cycles(

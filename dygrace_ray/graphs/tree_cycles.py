@@ -81,7 +81,7 @@ def _draw(rng: np.random.Generator, first: int, cyclic: np.ndarray, nodes: int, 
 
     names = rng.permuted(np.tile(np.arange(nodes), (count, 1)), axis=1)
     u = np.take_along_axis(names, np.hstack([child, starts]), axis=1)
-    v = np.take_along_axis(names, np.hstack([parent, starts + length[:, None] - 1]), axis=1)
+    v = np.take_along_axis(names, np.hstack([parent, used * (starts + length[:, None] - 1)]), axis=1)
     keys, unused = np.minimum(u, v) << 16 | np.maximum(u, v), 1 << 32
     keys[:, nodes - 1 :][~used] = unused
     keys.sort(axis=1)

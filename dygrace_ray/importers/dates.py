@@ -2,6 +2,7 @@
 
 import calendar
 import contextlib
+import functools
 import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
@@ -101,6 +102,8 @@ def snapshot_names(found: dict[str, str], order: DateOrder | None) -> list[str]:
             names[name] = datetime.fromtimestamp(seconds, UTC).isoformat()[:-6].removesuffix("T00:00:00")
     if len(names) > 1 and all(_MONTH.search(name) for name in names.values()):
         raise InputError(f"{describe(next(iter(found)))} would sort by alphabet. Write months as 2024-01.")
+    if dated and (serial := next((name for name in found if re.match(NUMBER, name)), None)):
+        raise InputError(f"{describe(serial)} is a number, and others are dates. {_ADVICE}")
     if all(re.match(NUMBER, name) for name in found):
         first: dict[float | int, str] = {}
         for name in found:
@@ -121,12 +124,13 @@ def _dates_among(names: Sequence[str], order: DateOrder | None) -> list[str]:
 
 def _parsed(text: str, formats: Sequence[str]) -> datetime | None:
     words = re.sub(r"[\s,./-]+", " ", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text))
-    for spelling in formats:
+    for spelling in (spelling for spelling in formats if spelling.count(" ") == words.count(" ")):
         with contextlib.suppress(ValueError):
             return datetime.strptime(words, spelling)
     return None
 
 
+@functools.lru_cache(maxsize=1 << 16)
 def _midnight(date: str, order: DateOrder, short_years: bool) -> float:
     numeric = "%d %m" if order == DateOrder.DAY_FIRST else "%m %d"
     formats = ["%Y %m %d", f"{numeric} %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"]

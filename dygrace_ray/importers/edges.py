@@ -67,14 +67,17 @@ def from_tables(
                 if name not in places and (features or not any(_is_words(rows, name) for rows in first))
             ]
             places |= {name: candidates[name] for name in feature_names}
-            if any(table.header.count(name) > 1 for name in feature_names):
-                raise InputError(f"{table.origin} has two feature columns of one name. Rename one.")
             streams[kind] = itertools.chain(first, blocks)
         else:
             streams[kind] = table.read(places, spelling)
         table.note_unused(places, COLUMNS[kind][1])
     origins = {kind: table.origin for kind, table in tables.items()}
-    assembler = Assembler(origins, tuple(feature_names), directed, keep_empty)
+    # A header that has NODE for node has AGE for age.
+    recased = NODE in tables and not any("snapshot" in name or "node" in name for name in tables[NODE].header)
+    stored = [name.lower() if recased and not spelling.columns else name for name in feature_names]
+    if len(set(stored)) < len(stored) or any(tables[NODE].header.count(name) > 1 for name in feature_names):
+        raise InputError(f"{origins[NODE]} has two feature columns of one name. Rename one.")
+    assembler = Assembler(origins, tuple(stored), directed, keep_empty)
     every = ((kind, _records(kind, rows, feature_names)) for kind in streams for rows in streams[kind])
     return assembler.stream(every, spelling.date_order)
 

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from dygrace_ray.errors import InputError
 from dygrace_ray.graphs.batch import GraphBatch
 from dygrace_ray.graphs.ragged import owners
+from dygrace_ray.importers.codes import run_starts
 from dygrace_ray.importers.network import Network, Periods
 from dygrace_ray.importers.options import Egos
-from dygrace_ray.importers.records import run_starts
 from dygrace_ray.importers.rows import mask, note, tidy
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,10 +15,10 @@ import pyarrow.compute as pc
 from dygrace_ray.errors import InputError
 from dygrace_ray.graphs.batch import GraphBatch
 from dygrace_ray.importers import tables, text
+from dygrace_ray.importers.codes import FLOAT_TWINS, IdReader, float_twins
 from dygrace_ray.importers.egos import ego_snapshots
 from dygrace_ray.importers.network import Events, Periods
 from dygrace_ray.importers.options import PLAIN, Egos, Spelling, TimeUnit
-from dygrace_ray.importers.records import ranked
 from dygrace_ray.importers.rows import Rows, mask, note, parse_numbers
 from dygrace_ray.importers.tables import Path, Table, column_key
 from dygrace_ray.importers.times import TimeReader, is_time
@@ -40,22 +41,24 @@ def read_events(
     options = Egos(**egos)
     columns = [name.strip() for name in columns.split(",")] if isinstance(columns, str) else list(columns)
     blocks = _blocks(Location.of(path), columns, spelling)
-    times = TimeReader(time_unit, spelling.date_order, options.period)
-    return ego_snapshots(Periods.of(_events(path, blocks, times), options), options)
+    events = _events(path, blocks, TimeReader(time_unit, spelling.date_order, options.period))
+    pa.default_memory_pool().release_unused()
+    return ego_snapshots(Periods.of(events, options), options)
 
 
 def _events(path: Path, blocks: Iterator[Rows], times: TimeReader) -> Events:
-    sources, targets, weights = [], [], []
+    nodes, weights = IdReader(), []
     for rows in filter(len, blocks):
-        sources.append(rows.ids("source"))
-        targets.append(rows.ids("target"))
+        in_turn = np.arange(2 * len(rows)).reshape(2, -1).T.ravel()
+        nodes.add(pa.concat_arrays([rows.ids("source"), rows.ids("target")]).take(in_turn))
         weights.append(rows.weights())
         times.add(rows, "time")
     if not weights:
         raise InputError(f"{path} has no events. Check that it is the right file.")
-    seconds = times.seconds()
-    ends, ids = ranked(pa.chunked_array(sources + targets))
-    return Events(ids, ends[: len(seconds)], ends[len(seconds) :], np.concatenate(weights), seconds)
+    ends, ids = nodes.ranked()
+    if twins := float_twins(ids):
+        note(f"Note: {path}: {FLOAT_TWINS} ({twins:,} in all).")
+    return Events(ids, ends[0::2], ends[1::2], np.concatenate(weights), times.seconds())
 
 
 def _blocks(file: Location, columns: list[str], spelling: Spelling) -> Iterator[Rows]:
@@ -72,7 +75,12 @@ def _blocks(file: Location, columns: list[str], spelling: Spelling) -> Iterator[
     listed = [role for role in order if role != "_"]
     table = tables.open_table(file, REQUIRED, spelling)
     named = {column_key(cell) for cell in table.header}
-    if tables.is_parquet(file) or named & set(ROLES) or spelling.columns:
+    has_header = tables.is_parquet(file) or not any(map(is_time, table.header))
+    if spelling.columns and not has_header:
+        raise InputError(
+            f"{file} has no header to find those names in. List its columns in order, {_EXAMPLE}."
+        )
+    if has_header and (tables.is_parquet(file) or named & set(ROLES) or spelling.columns):
         if order and not named >= set(listed):
             return table.read(_places(table, order), spelling)
         places = table.select(listed or REQUIRED, () if order else ("weight",), spelling)
@@ -84,10 +92,8 @@ def _blocks(file: Location, columns: list[str], spelling: Spelling) -> Iterator[
 
 
 def _places(table: Table, order: list[str]) -> dict[str, int]:
-    clash = any(
-        column_key(cell) in ROLES and role not in ("_", column_key(cell))
-        for cell, role in zip(table.header, order, strict=False)
-    )
+    names = [] if any(map(is_time, table.header)) else map(column_key, table.header)
+    clash = any(name in ROLES and role not in ("_", name) for name, role in zip(names, order, strict=False))
     if clash or len(order) != len(table.header):
         raise InputError(
             f"{table.origin} starts with {str(table.header)[:200]}, which does not fit --columns "
@@ -97,7 +103,8 @@ def _places(table: Table, order: list[str]) -> dict[str, int]:
 
 
 def _headerless(file: Location, order: list[str], spelling: Spelling) -> Iterator[Rows]:
-    lines = {index: line for index, line in enumerate(tables.head(file)) if not text.is_comment(line)}
+    head = tables.head(file)
+    lines = {index: line for index, line in enumerate(head) if not text.is_comment(line)}
     if not lines:
         raise InputError(f"{file} has no events in its first {text.HEAD_LINES} lines. Check the file.")
     for separator in text.SEPARATORS:
@@ -116,7 +123,7 @@ def _headerless(file: Location, order: list[str], spelling: Spelling) -> Iterato
     places = _places(Table(str(file), first[: max(used, min(width, len(order)))], ()), order)
     # A title or header has no digit where the time is. Any other row is data, to be read or refused.
     start = next((index for index, row in cells.items() if _is_data(row, places)), min(cells))
-    if above := [line for index, line in lines.items() if index < start]:
+    if above := [line for line in head[:start] if not text.is_comment(line) or re.match(r"[#%]\w", line)]:
         note(f"Note: {file}: the rows start at row {start + 1}, below {above[-1][:80]!r}.")
     table = Table(
         str(file), first, _without_comments(tables.text_blocks(file, text.Grid(separator, width, start)))

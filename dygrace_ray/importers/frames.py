@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
@@ -32,7 +32,11 @@ def from_frames(
             tables[kind] = frame_table(frame, f"the {name} frame")
         elif frame is not None:
             raise InputError(f"`{name}` is a {type(frame).__name__}. Give a pandas DataFrame.")
-    stream = from_tables(tables, directed, features, keep_empty, spelling)
+    return collect(from_tables(tables, directed, features, keep_empty, spelling))
+
+
+def collect(stream: Iterable[tuple[str, GraphBatch]]) -> dict[str, GraphBatch]:
+    """An importer's stream in memory. `dict` would keep only the last of each snapshot's batches."""
     return {
         name: GraphBatch.concat([batch for _, batch in pairs])
         for name, pairs in itertools.groupby(stream, key=lambda pair: pair[0])

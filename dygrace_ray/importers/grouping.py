@@ -19,6 +19,7 @@ from dygrace_ray.importers.options import DateOrder
 from dygrace_ray.importers.rows import mask
 
 _BLOCK_ROWS = 200_000
+_BLOCK_BYTES = 1 << 25
 _MOST_ROWS = 2 * MAX_EDGES + MAX_NODES + 1  # every edge both ways, every node, and a label
 _SETTINGS = {
     "memory_limit": "700MB",
@@ -40,6 +41,7 @@ def by_graph(
     import duckdb
 
     found: dict[str, str] = {}
+    block_rows = _BLOCK_ROWS
     with (
         tempfile.TemporaryDirectory(prefix="dygrace-") as spill,
         duckdb.connect(config={**_SETTINGS, "temp_directory": spill}) as database,
@@ -47,6 +49,7 @@ def by_graph(
         try:
             database.execute("SET enable_progress_bar = false; SET enable_external_access = false")
             for origin, block in blocks:
+                block_rows = min(block_rows, 1 + _BLOCK_BYTES * len(block) // block.nbytes)
                 database.register("block", block)
                 database.execute(
                     "INSERT INTO records FROM block" if found else "CREATE TABLE records AS FROM block"
@@ -66,7 +69,7 @@ def by_graph(
                 "SELECT * EXCLUDE (snapshot) FROM records JOIN places USING (snapshot) "
                 "ORDER BY place, strlen(graph), graph"
             )
-            yield from _whole_graphs(ordered.to_arrow_reader(_BLOCK_ROWS), names)
+            yield from _whole_graphs(ordered.arrow(block_rows), names)
         except (duckdb.IOException, duckdb.OutOfMemoryException, OSError) as error:
             raise DygraceError(
                 f"Cannot sort the rows in {spill}: {error}. Set TMPDIR to a folder with more free space."

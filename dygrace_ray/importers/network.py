@@ -13,8 +13,8 @@ from dygrace_ray.errors import InputError
 from dygrace_ray.graphs.batch import MAX_EDGES, MAX_NODES, GraphBatch, untyped
 from dygrace_ray.graphs.ragged import offsets_of
 from dygrace_ray.graphs.snapshot import PART_SIZE, too_large
+from dygrace_ray.importers.codes import run_starts
 from dygrace_ray.importers.options import Combine, Egos
-from dygrace_ray.importers.records import run_starts
 from dygrace_ray.importers.times import period_name, periods_of, within
 
 _LOW = 0xFFFFFFFF
@@ -52,7 +52,8 @@ class Periods:
         cuts = np.flatnonzero(run_starts(order >> 32))
         names = [period_name(int(number), egos.period) for number in order[cuts] >> 32]
         vertex, count, pieces = np.empty(len(events.ids), np.int32), 0, []
-        for rows in np.split((order & _LOW).astype(np.int32), cuts[1:]):
+        order = order.astype(np.int32)
+        for rows in np.split(order, cuts[1:]):
             source, target, weights = _edges(events, rows, egos)
             nodes = np.sort(np.concatenate([source, target]))
             nodes = nodes[run_starts(nodes)]

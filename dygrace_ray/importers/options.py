@@ -43,6 +43,11 @@ class Combine(StrEnum):
     ONE = "one"
 
 
+def check_choice(option: str, given: str | None, choices: type[StrEnum]) -> None:
+    if given is not None and given not in list(choices):
+        raise InputError(f"{option} is {given!r}. Give one of {', '.join(choices)}.")
+
+
 @dataclass(frozen=True)
 class Spelling:
     """What a table cannot say about itself."""
@@ -50,6 +55,9 @@ class Spelling:
     columns: Mapping[str, str] = field(default_factory=dict)  # our name of a column → the file's
     decimal_comma: bool = False
     date_order: DateOrder | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("--date-order", self.date_order, DateOrder)
 
 
 PLAIN = Spelling()
@@ -74,9 +82,8 @@ class Egos:
     label_percentile: float | None = None
 
     def __post_init__(self) -> None:
-        for name, kind in (("period", Period), ("combine", Combine)):
-            if getattr(self, name) not in list(kind):
-                raise InputError(f"--{name} is {getattr(self, name)!r}. Give one of {', '.join(kind)}.")
+        check_choice("--period", self.period, Period)
+        check_choice("--combine", self.combine, Combine)
         for name, least in (("radius", 1), ("min_nodes", 1), ("min_neighbours", 0), ("seed", 0)):
             if getattr(self, name) < least:
                 raise InputError(

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 
 from dygrace_ray.errors import InputError
 from dygrace_ray.graphs.batch import GraphBatch
-from dygrace_ray.graphs.order import id_order
 from dygrace_ray.graphs.ragged import offsets_of
+from dygrace_ray.importers.codes import FLOAT_TWINS, float_twins, ranked
 from dygrace_ray.importers.grouping import by_graph
 from dygrace_ray.importers.options import DateOrder
 from dygrace_ray.importers.rows import MISSING, is_blank, mask, note
@@ -44,24 +44,6 @@ def records(kind: int, row: np.ndarray, features: np.ndarray | None = None, **co
     return pa.table(filled, _SCHEMA.names).cast(_SCHEMA)
 
 
-def ranked(ids: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
-    """Each id's place among the distinct ids in `id_order`, and those ids."""
-    encoded = ids.dictionary_encode()
-    if isinstance(encoded, pa.ChunkedArray):
-        encoded = encoded.combine_chunks()
-    order = id_order(encoded.dictionary)
-    places = np.empty(len(order), np.int32)
-    places[order] = np.arange(len(order), dtype=np.int32)
-    return places[encoded.indices.to_numpy()], encoded.dictionary.take(order)
-
-
-def run_starts(values: np.ndarray) -> np.ndarray:
-    """Whether each value differs from the one before."""
-    starts = np.ones(len(values), bool)
-    np.not_equal(values[1:], values[:-1], out=starts[1:])
-    return starts
-
-
 @dataclass
 class Assembler:
     """Builds graphs from records, and refuses records that contradict each other."""
@@ -71,6 +53,7 @@ class Assembler:
     directed: bool = False
     keep_empty: bool = False
     _doubts: Counter[str] = field(default_factory=Counter)
+    _classes: set[str] = field(default_factory=set)
 
     def stream(
         self, blocks: Iterable[tuple[int, pa.Table]], date_order: DateOrder | None = None
@@ -80,6 +63,13 @@ class Assembler:
             yield snapshot, self._graphs(snapshot, table.combine_chunks().to_batches()[0])
         for doubt, count in (+self._doubts).items():
             note(f"Note: {doubt} ({count:,} in all).")
+        folded = Counter(name.casefold() for name in self._classes)
+        if odd := sorted(
+            name for name in self._classes if name.casefold() in MISSING or folded[name.casefold()] > 1
+        ):
+            note(
+                f"Note: each of the labels {odd[:10]} is a class. Spell a class one way, and an unknown one blank."
+            )
 
     def _graphs(self, snapshot: str, table: pa.RecordBatch) -> GraphBatch:
         encoded = table["graph"].dictionary_encode()
@@ -103,8 +93,8 @@ class Assembler:
         self._check_listed(snapshot, graphs, np.diff(node_offsets))
         graphs = graphs.filter(~is_blank(graphs["type"]))
         labels = settled(graphs, graphs["owner"].to_numpy(), count, "type")
-        missing = pc.sum(pc.is_in(pc.ascii_lower(labels), pa.array(MISSING))).as_py()
-        self._doubts["labels such as NA count as a class, so empty them if they mean unknown"] += missing
+        self._doubts[FLOAT_TWINS] += float_twins(names)
+        self._classes.update(labels.unique().drop_null().to_pylist())
         node_types = settled(nodes, listed, len(keys), "type")
         if NODE in self.origins and (self.feature_names or not is_blank(nodes["type"]).all()):
             doubt = f"nodes with edges are not in {self.origins[NODE]}, so they have no type or features"

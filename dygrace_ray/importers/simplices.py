@@ -5,16 +5,15 @@ from math import isqrt
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from dygrace_ray.errors import InputError
 from dygrace_ray.graphs.batch import MAX_EDGES, GraphBatch
 from dygrace_ray.graphs.ragged import offsets_of, owners
+from dygrace_ray.importers.codes import IdReader, run_starts
 from dygrace_ray.importers.egos import ego_snapshots
 from dygrace_ray.importers.folders import check_length, counting, find_files, read_lines, read_matrix
 from dygrace_ray.importers.network import Events, Periods
 from dygrace_ray.importers.options import Egos, TimeUnit
-from dygrace_ray.importers.records import ranked, run_starts
 from dygrace_ray.importers.tables import Path
 from dygrace_ray.importers.times import TimeReader, within
 
@@ -35,19 +34,20 @@ def read_simplices(
 def _events(folder: Path, time_unit: TimeUnit | None, egos: Egos) -> Events:
     files = find_files(folder, ["-nverts", "-simplices", "-times"], [])
     sizes = read_matrix(files["-nverts"], counting(1, MAX_SIMPLEX), 1)[:, 0]
-    listed = [rows.ids("column 1") for rows in read_lines(files["-simplices"], 1)]
+    listed, mentions = IdReader(), 0
+    for rows in read_lines(files["-simplices"], 1):
+        listed.add(rows.ids("column 1"))
+        mentions += len(rows)
     times, count = TimeReader(time_unit, None, egos.period), 0
     for rows in read_lines(files["-times"], 1):
         times.add(rows, "column 1")
         count += len(rows)
-    check_length(
-        files["-simplices"], sum(map(len, listed)), sizes.sum(), f"the sum of {files['-nverts'].name}"
-    )
+    check_length(files["-simplices"], mentions, sizes.sum(), f"the sum of {files['-nverts'].name}")
     check_length(files["-times"], count, len(sizes), f"one for each row of {files['-nverts'].name}")
     if sizes.max(initial=0) < 2:
         raise InputError(f"{folder} has no simplex of two nodes or more. Check that it is the right folder.")
     seconds = times.seconds()
-    members, ids = ranked(pa.chunked_array(listed))
+    members, ids = listed.ranked()
     keys = np.sort(owners(offsets_of(sizes)) << 32 | members)
     keys = keys[run_starts(keys)]  # A node that is listed twice is one member.
     members, sizes = keys.astype(np.int32), np.bincount(keys >> 32)

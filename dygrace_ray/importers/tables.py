@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Path = str | os.PathLike[str] | Location
-_BLOCK_ROWS = 100_000
+_BLOCK_CELLS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def open_table(path: Path, required: Sequence[str], spelling: Spelling = PLAIN) 
         with readable(file), file.filesystem.open_input_file(file.path) as stream:
             names = pq.read_schema(stream).names
         return Table(str(file), [name.strip() for name in names], _parquet_blocks(file))
-    header, grid = find_header(head(file), required, spelling)
+    header, grid = _find_header(file, required, spelling)
     return Table(str(file), header, text_blocks(file, grid, header))
 
 
@@ -99,8 +99,9 @@ def frame_table(frame: pd.DataFrame, origin: str) -> Table:
         frame = frame.reset_index(allow_duplicates=True)
 
     def blocks() -> Iterator[Rows]:
-        for start in range(0, len(frame), _BLOCK_ROWS):
-            block = frame.iloc[start : start + _BLOCK_ROWS]
+        step = block_rows(len(frame.columns))
+        for start in range(0, len(frame), step):
+            block = frame.iloc[start : start + step]
             yield _typed_rows(origin, start, [_from_pandas(column) for _, column in block.items()])
 
     return Table(origin, [str(name).strip() for name in frame.columns], blocks())
@@ -163,21 +164,34 @@ def head(file: Location) -> list[str]:
     return lines
 
 
-def find_header(lines: list[str], required: Sequence[str], spelling: Spelling) -> tuple[list[str], text.Grid]:
+def _find_header(file: Location, required: Sequence[str], spelling: Spelling) -> tuple[list[str], text.Grid]:
+    lines, wanted = head(file), [_keys(role, spelling) for role in required]
+
+    def named(cells: list[str]) -> int:
+        keys = set(map(column_key, cells))
+        return sum(bool(keys & choices) for choices in wanted)
+
     def candidates() -> Iterator[tuple[list[str], text.Grid]]:
         for index, line in enumerate(lines):
             below = next((row for row in lines[index + 1 :] if not text.is_comment(row)), "")
             for separator in text.SEPARATORS:
                 cells = text.split(re.sub(r"^[#%] *", "", line), separator)
-                # A comment may be the header, but not if it merely mentions the columns.
-                if not text.is_comment(line) or len(cells) == len(text.split(below, separator)):
+                # A comment may be the header, but not if it merely mentions some columns.
+                fits = named(cells) == len(required) and len(cells) == len(text.split(below, separator))
+                if fits or not text.is_comment(line):
                     yield cells, text.Grid(separator, len(cells), index + 1)
 
-    def merit(candidate: tuple[list[str], text.Grid]) -> tuple[int, bool]:
-        keys = set(map(column_key, candidate[0]))
-        return sum(bool(keys & _keys(role, spelling)) for role in required), len(candidate[0]) > 1
-
-    header, grid = max(candidates(), key=merit, default=([], text.Grid(",", 1, 0)))
+    nothing: tuple[list[str], text.Grid] = [], text.Grid(",", 1, 0)
+    header, grid = max(candidates(), key=lambda found: (named(found[0]), len(found[0]) > 1), default=nothing)
+    if named(header) == len(required):
+        for number, line in enumerate(lines[: grid.skip - 1], 1):
+            cells = text.split(line, grid.separator)
+            is_full = len(cells) == grid.width and sum(map(bool, cells)) >= max(3, len(required))
+            if is_full and re.search(r"\d", line) and not text.is_comment(line):
+                raise InputError(
+                    f"{file}, row {number} looks like data but is above the header in row {grid.skip}. Move "
+                    "the header to the top, or remove that row."
+                )
     return text.unescaped(tidy(pa.array(header, pa.string()))).to_pylist(), grid
 
 
@@ -190,6 +204,10 @@ def text_blocks(file: Location, grid: text.Grid, header: Sequence[str] = ()) -> 
                 same = [mask(pc.equal(*pair)) for pair in zip(rows.cells.values(), header, strict=True)]
                 rows = rows.keep(~np.all(same, axis=0))
             yield rows
+
+
+def block_rows(columns: int) -> int:
+    return max(1000, _BLOCK_CELLS // max(columns, 5))
 
 
 def column_key(name: str) -> str:
@@ -206,8 +224,8 @@ def _keys(role: str, spelling: Spelling) -> set[str]:
 
 def _parquet_blocks(file: Location) -> Iterator[Rows]:
     with readable(file), file.filesystem.open_input_file(file.path) as stream:
-        first = 1
-        for block in pq.ParquetFile(stream, pre_buffer=False).iter_batches(_BLOCK_ROWS, use_threads=False):
+        parquet, first = pq.ParquetFile(stream, pre_buffer=False), 1
+        for block in parquet.iter_batches(block_rows(len(parquet.schema)), use_threads=False):
             yield _typed_rows(str(file), first, block.columns)
             first += len(block)
 

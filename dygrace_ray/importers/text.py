@@ -93,7 +93,7 @@ def _blocks(file: Location, grid: Grid, quoted: bool = True) -> Iterator[tuple[n
     uneven: list[arrow_csv.InvalidRow] = []
 
     def on_uneven(row: arrow_csv.InvalidRow) -> str:
-        if is_comment(row.text):
+        if is_comment(row.text) and "\n" not in row.text.strip():
             skipped.append(row.number)
             return "skip"
         uneven.append(row)

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from dygrace_ray.errors import InputError
 from dygrace_ray.importers.dates import DateReader, readings
-from dygrace_ray.importers.options import DateOrder, Egos, Period, TimeUnit
+from dygrace_ray.importers.options import DateOrder, Egos, Period, TimeUnit, check_choice
 from dygrace_ray.importers.rows import Rows, is_numeric, parse_numbers
 
 DAY = 86_400
@@ -37,6 +37,7 @@ class TimeReader:
     """Reads a column of numbers or of dates a block at a time. The whole column settles its unit."""
 
     def __init__(self, unit: TimeUnit | None, date_order: DateOrder | None, period: Period) -> None:
+        check_choice("--time-unit", unit, TimeUnit)
         self.unit, self.period = unit, period
         self.dates = DateReader(date_order)
         self.numbers: list[np.ndarray] = []
@@ -65,7 +66,7 @@ class TimeReader:
         unit = self.unit or _evident_unit(low, high)
         if unit is None:
             raise InputError(
-                f"{earliest} is the earliest ({latest} is the latest), and the unit is not plain. Correct a "
+                f"{earliest} is the earliest and {high:.15g} the latest, so the unit is unclear. Correct a "
                 f"stray time, check --columns, or give --time-unit as one of {', '.join(TimeUnit)}."
             )
         if unit == TimeUnit.YEARS:

@@ -8,14 +8,14 @@ import pyarrow.compute as pc
 
 from dygrace_ray.errors import InputError
 from dygrace_ray.graphs.batch import GraphBatch, untyped
+from dygrace_ray.importers.codes import ranked
 from dygrace_ray.importers.folders import check_length, counting, find_files, read_lines, read_matrix
-from dygrace_ray.importers.records import EDGE, GRAPH, NODE, Assembler, ranked, records
+from dygrace_ray.importers.records import EDGE, GRAPH, NODE, Assembler, records
 from dygrace_ray.importers.rows import Rows, note
-from dygrace_ray.importers.tables import Path
+from dygrace_ray.importers.tables import Path, block_rows
 from dygrace_ray.storage.location import Location
 
 _OPTIONAL = ["_graph_labels", "_node_labels", "_node_attributes", "_edge_labels", "_edge_attributes"]
-_BLOCK_ROWS = 200_000
 
 
 def read_tu(
@@ -49,7 +49,7 @@ def read_tu(
     edge_types = _labels(files.get("_edge_labels"), edges, "edge")
     features = np.empty((nodes, 0))
     if file := files.get("_node_attributes"):
-        features = read_matrix(file, lambda rows, name: rows.floats(name, missing=True))
+        features = read_matrix(file, _attribute)
         check_length(file, len(features), nodes, "one for each node")
     weights = _weights(files.get("_edge_attributes"), edges, weight_column)
     snapshot_of = np.arange(graphs) * snapshots // graphs
@@ -59,8 +59,9 @@ def read_tu(
 
     def blocks() -> Iterator[tuple[int, pa.Table]]:
         for kind, types in ((GRAPH, labels), (NODE, node_types), (EDGE, edge_types)):
-            for start in range(0, len(types), _BLOCK_ROWS):
-                at = np.arange(start, min(start + _BLOCK_ROWS, len(types)))
+            step = block_rows(features.shape[1] if kind == NODE else 0)
+            for start in range(0, len(types), step):
+                at = np.arange(start, min(start + step, len(types)))
                 if kind == GRAPH:
                     graph, own = at, {}
                 elif kind == NODE:
@@ -88,6 +89,11 @@ def _labels(file: Location | None, count: int, item: str) -> pa.Array:
     blocks = [pc.binary_join_element_wise(*map(rows.labels, rows.cells), ",") for rows in read_lines(file)]
     check_length(file, sum(map(len, blocks)), count, f"one for each {item}")
     return pa.chunked_array(blocks, pa.string()).combine_chunks()
+
+
+def _attribute(rows: Rows, column: str) -> np.ndarray:
+    rows.ids(column)  # Some sets say nan, but none leaves a cell blank.
+    return rows.floats(column, missing=True)
 
 
 def _weights(file: Location | None, count: int, column: int | None) -> np.ndarray:
