@@ -40,7 +40,13 @@ def oblivious_search(queries, data, classify):
             plan = running[row].send(reply)
             if plan is not None and calls[row] < BUDGET:
                 asked[row] = plan
-        trials = edited(queries, list(asked), list(asked.values()), [query.names for query in states])
+        trials = edited(
+            queries,
+            list(asked),
+            list(asked.values()),
+            [query.names for query in states],
+            lambda types: data.features[[0] * len(types)],
+        )
         replies = {row: found != own[row] for row, found in zip(asked, classify(trials), strict=True)}
         for row, flipped in replies.items():
             calls[row] += 1

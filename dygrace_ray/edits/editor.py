@@ -115,7 +115,9 @@ class _Group:
                     "minimal": answer.minimal,
                     "plausibility": next(plausibility),
                 }
-                yield from answer_rows(about | outcome, map(search.query.edit, answer.plan))
+                yield from answer_rows(
+                    about | outcome, map(search.query.edit, answer.plan), editor.references
+                )
 
     def _run(self, running: dict[int, Asking[list[Answer]]]) -> dict[int, list[Answer]]:
         """The oracle is called only when every search is waiting for it."""
@@ -189,7 +191,16 @@ class _Group:
         names = [search.query.names for search in self._searches]
         sizes = self._graphs.sizes[rows] + np.array(list(map(len, plans)), np.int64)
         for start, stop in spans(sizes, TRIALS_SIZE):
-            yield rows[start:stop], edited(self._graphs, rows[start:stop], plans[start:stop], names)
+            yield (
+                rows[start:stop],
+                edited(
+                    self._graphs,
+                    rows[start:stop],
+                    plans[start:stop],
+                    names,
+                    self._editor.references.features_for,
+                ),
+            )
 
     def _log_errors(self, graphs: GraphBatch) -> np.ndarray:
         return np.log(scores_of(self._editor.model, graphs).errors.astype(np.float64))

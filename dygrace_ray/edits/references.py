@@ -42,6 +42,7 @@ class References:
     weights: Values
     node_types: Values
     edge_types: Values
+    examples: tuple[pa.Array, np.ndarray]  # each node type, and the features of its first node
 
     @classmethod
     def of(cls, graphs: GraphBatch, model: Model, align: Align = Align.MATCH) -> References:
@@ -57,17 +58,30 @@ class References:
             margins.append(np.sort(np.delete(logs[rows], code, 1).min(1) - logs[rows, code]))
         weights = _values(pa.array(graphs.weights), 1.0)
         types = (_values(graphs.node_types, ""), _values(graphs.edge_types, ""))
+        kinds = graphs.node_types.unique()
+        examples = kinds, graphs.features[pc.index_in(kinds, graphs.node_types).to_numpy()]
         return cls(
-            graphs, Align.ID if align is Align.ID else Align.MATCH, members, own, margins, weights, *types
+            graphs,
+            Align.ID if align is Align.ID else Align.MATCH,
+            members,
+            own,
+            margins,
+            weights,
+            *types,
+            examples,
         )
 
     @property
     def suitable_ops(self) -> list[str]:
-        """An oracle may count on what every graph shares: a number of nodes, or features on each node."""
-        unsuitable = {Op.ADD_NODE} if self.graphs.feature_names else set()
-        if np.ptp(self.graphs.node_counts) == 0:
-            unsuitable = {Op.ADD_NODE, Op.REMOVE_NODE}
-        return [op for op in Op if op not in unsuitable]
+        """Where every graph has the same number of nodes, an oracle may count on it."""
+        fixed = np.ptp(self.graphs.node_counts) == 0
+        return [op for op in Op if not (fixed and op in (Op.ADD_NODE, Op.REMOVE_NODE))]
+
+    def features_for(self, node_types: pa.Array) -> np.ndarray:
+        """A new node copies the features of the first real node of its type. (types, features)"""
+        kinds, features = self.examples
+        rows = pc.index_in(node_types, kinds).fill_null(-1).to_numpy()
+        return np.vstack([features, np.full(features.shape[1], np.nan)])[rows]
 
     def plausibility(self, logs: np.ndarray) -> np.ndarray:
         """(G, C): the share of each class's real graphs that its autoencoder reconstructs no better."""

@@ -135,14 +135,15 @@ class Search:
         return ()
 
     def _scatter(self) -> Asking[Plan]:
-        """Where the autoencoders and the scripts have failed: random groups of one kind, in every size."""
+        """Where the autoencoders and the scripts have failed: random groups, of each kind and mixed, in every size."""
         largest, before = min(LARGEST_GROUP, 2 * self.query.size), 0
+        mixes = [self._proposer.kinds, *([kind] for kind in self._proposer.kinds)]
         while before < self.calls:
             before = self.calls
-            for power, kind in itertools.product(range(largest.bit_length()), self._proposer.kinds):
+            for power, kinds in itertools.product(range(largest.bit_length()), mixes):
                 if self.exhausted:
                     break
-                plan = _grown((), self._proposer.fresh(2**power, [kind]), 2**power)
+                plan = _grown((), self._proposer.fresh(2**power, kinds), 2**power)
                 if (yield from self._flips(plan)):
                     return (yield from self._shrink(plan))
         return ()

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import json
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dygrace_ray.edits.references import References
 from dygrace_ray.graphs.batch import GraphBatch
-from dygrace_ray.search.script import Edit, apply_edits
+from dygrace_ray.search.script import Edit, Op, apply_edits
 
 SCHEMA = pa.schema(
     {
@@ -22,6 +25,7 @@ SCHEMA = pa.schema(
         "target": pa.string(),
         "weight": pa.float64(),
         "type": pa.string(),
+        "features": pa.string(),
         "verified": pa.bool_(),
         "minimal": pa.bool_(),
         "graph_class": pa.string(),
@@ -33,8 +37,18 @@ SCHEMA = pa.schema(
 )
 
 
-def answer_rows(about: dict[str, Any], edits: Iterable[Edit]) -> Iterator[dict[str, Any]]:
-    return (about | edit._asdict() | {"step": step} for step, edit in enumerate(edits, 1))
+def answer_rows(
+    about: dict[str, Any], edits: Iterable[Edit], references: References
+) -> Iterator[dict[str, Any]]:
+    names = references.graphs.feature_names
+    for step, edit in enumerate(edits, 1):
+        row = about | edit._asdict() | {"step": step}
+        if names and edit.op == Op.ADD_NODE:
+            values = references.features_for(pa.array([edit.type or ""]))[0].tolist()
+            row["features"] = json.dumps(
+                {n: v for n, v in zip(names, values, strict=True) if not math.isnan(v)}
+            )
+        yield row
 
 
 def reason_row(reason: str) -> dict[str, Any]:
@@ -53,5 +67,6 @@ def edited_graphs(queries: GraphBatch, edits: pa.Table, answer: int = 1) -> Grap
         if rows := steps.get(graph_id):
             script = [Edit(*(row[name] for name in Edit._fields)) for row in rows]
             label = rows[0]["edited_class"] if rows[0]["verified"] else None
-            graphs.append(apply_edits(queries.slice(place, place + 1), script).with_labels([label]))
+            features = {row["source"]: json.loads(row["features"]) for row in rows if row["features"]}
+            graphs.append(apply_edits(queries.slice(place, place + 1), script, features).with_labels([label]))
     return GraphBatch.concat(graphs)

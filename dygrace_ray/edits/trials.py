@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -27,9 +27,16 @@ _MASK = (1 << _BITS) - 1
 
 
 def edited(
-    batch: GraphBatch, rows: Sequence[int], plans: Sequence[Plan], names: Sequence[list[str]]
+    batch: GraphBatch,
+    rows: Sequence[int],
+    plans: Sequence[Plan],
+    names: Sequence[list[str]],
+    features_for: Callable[[pa.Array], np.ndarray],
 ) -> GraphBatch:
-    """Graph `rows[i]` after `plans[i]`, for each i. `names[row]` has the ids of that graph's new nodes."""
+    """Graph `rows[i]` after `plans[i]`, for each i. `names[row]` has the ids of that graph's new nodes.
+
+    `features_for` gives new nodes their features, by type.
+    """
     copies = batch.take(rows)
     moves = list(itertools.chain.from_iterable(plans))
     if not moves:
@@ -63,14 +70,13 @@ def edited(
             np.searchsorted(node_keys, edge_owner << _BITS | end) - node_offsets[edge_owner] for end in ends
         ]
     move_ids = pa.array([names[rows[at]][node] for at, node in zip(trial.tolist(), numbers[1], strict=True)])
-    missing = np.full((len(moves), len(batch.feature_names)), np.nan)
     return replace(
         copies,
         node_offsets=node_offsets,
         edge_offsets=offsets_of(np.bincount(edge_owner, minlength=len(plans))),
         node_ids=pa.concat_arrays([copies.node_ids, move_ids]).take(node_from),
         node_types=pa.concat_arrays([copies.node_types, kinds]).take(node_type_from),
-        features=np.concatenate([copies.features, missing])[node_from],
+        features=np.concatenate([copies.features, features_for(kinds)])[node_from],
         source=ends[0].astype(np.int32),
         target=ends[1].astype(np.int32),
         weights=np.concatenate([copies.weights, weight])[weight_from],

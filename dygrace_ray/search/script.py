@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
@@ -81,8 +81,10 @@ def pair_script(query: GraphBatch, counterfactual: GraphBatch, align: Align, eff
     return Script(matching, edits)
 
 
-def apply_edits(graph: GraphBatch, edits: Iterable[Edit]) -> GraphBatch:
-    """A one-graph batch after `edits`, without its label. A new node's features are missing."""
+def apply_edits(
+    graph: GraphBatch, edits: Iterable[Edit], new_features: Mapping[str, Mapping[str, float]] | None = None
+) -> GraphBatch:
+    """A one-graph batch after `edits`, without its label. New nodes' features, by id, are missing unless given."""
     nodes, edges = _contents(graph)
     for edit in edits:
         if not _apply(edit, nodes, edges, graph.directed):
@@ -97,13 +99,16 @@ def apply_edits(graph: GraphBatch, edits: Iterable[Edit]) -> GraphBatch:
     order = np.lexsort(ends.T[::-1])
     rows = {node: at for at, node in enumerate(graph.node_ids.to_pylist())}
     features = np.vstack([graph.features, np.full(len(graph.feature_names), np.nan)])
+    features = features[[rows.get(node, -1) for node in index]]
+    for node, values in (new_features or {}).items():
+        features[index[node]] = [values.get(name, np.nan) for name in graph.feature_names]
     return replace(
         graph.with_labels([None]),
         node_offsets=np.array([0, len(nodes)]),
         edge_offsets=np.array([0, len(edges)]),
         node_ids=names,
         node_types=pa.array([nodes[node] for node in index], pa.string()),
-        features=features[[rows.get(node, -1) for node in index]],
+        features=features,
         source=ends[order, 0],
         target=ends[order, 1],
         weights=np.array([weight for weight, _ in edges.values()], np.float64)[order],
