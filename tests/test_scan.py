@@ -8,6 +8,7 @@ import pytest
 
 from dygrace_ray.graphs.nx import from_networkx
 from dygrace_ray.search import index as index_module
+from dygrace_ray.search import tokens
 from dygrace_ray.search.alignment import shapes_of
 from dygrace_ray.search.scan import FAR, best_scoring, build_index, nearest, pair_distances, similarity
 from dygrace_ray.settings import Align
@@ -149,3 +150,17 @@ def test_an_index_works_from_read_only_memory():
     shared_index, shared_shapes = pickle.loads(pickled, buffers=[bytes(buffer) for buffer in buffers])
     assert not shared_index.buckets[0].entries.flags.writeable
     np.testing.assert_array_equal(nearest(shared_index, shared_shapes, 5), nearest(index, shapes, 5))
+
+
+def test_graphs_with_equal_digests_are_not_taken_for_copies(monkeypatch):
+    monkeypatch.setattr(tokens, "_digest", lambda *_: None)
+    graphs = random_graphs(9, weighted=True)
+    check(graphs * 2, graphs[:5] * 2, Align.CANONICAL)
+
+
+def test_calls_that_make_no_sense_are_refused():
+    shapes = shapes_of(from_networkx(random_graphs(10, 3)), Align.STORED)
+    with pytest.raises(ValueError, match="k must be at least 1"):
+        nearest(build_index(shapes), shapes, 0)
+    with pytest.raises(ValueError, match="Cannot pair 3 graphs with 2"):
+        pair_distances(shapes, shapes.take(np.arange(2)))

@@ -59,7 +59,7 @@ def _order_all(
         nodes = room[: shapes.node_offsets[row + 1] - at]
         _load(shapes, row, nodes, arcs)
         hubs = _rank(nodes, arcs, key, ranked)
-        placed = count = cursor = np.int64(0)  # A plain 0 would compile each step again, for the literal.
+        placed = count = cursor = 0 * at  # A plain 0 would compile each step again, for the literal.
         while placed < len(nodes):
             hub, start = placed < hubs, placed
             if placed == 0 or placed == hubs:

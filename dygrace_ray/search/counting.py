@@ -36,7 +36,9 @@ class Counters(NamedTuple):
     planes: np.ndarray  # (tiles, depth, WORDS), flat; the depth varies with the query
     bar: np.ndarray  # (depth, WORDS), flat: see `set_bar`
     tally: np.ndarray  # (tiles * LANES,) uint8
-    found: np.ndarray  # (3, tokens): starts of the query's bitmaps worth 1 and 2; entry and worth of postings
+    # (3, tokens): the starts of the query's bitmaps worth 1, of those worth 2, and its lists of postings,
+    # each packed as start (above bit 17), length and worth − 1 (bit 0).
+    found: np.ndarray
 
     @classmethod
     def room(cls, index: Index, queries: Tokens) -> "Counters":
@@ -50,24 +52,19 @@ class Counters(NamedTuple):
 
 
 @step
-def count_shared(bucket: Bucket, queries: Tokens, query: int, limit: int, work: Counters) -> tuple[int, int]:
+def count_shared(bucket: Bucket, queries: Tokens, query: int, limit: int, work: Counters) -> tuple[Any, Any]:
     """Fill `work.planes`, and return `base` and their depth: 0 if no candidate can be within `limit`."""
     size, slack = queries.sizes[query], bucket.largest - bucket.smallest
     if size - bucket.largest > limit or bucket.smallest - size > limit:
         return 0, 0
-    table, entries, slots, values, found = (
-        bucket.table,
-        bucket.entries,
-        queries.slots,
-        queries.values,
-        work.found,
-    )
+    table, entries, found = bucket.table, bucket.entries, work.found
+    slots, values = queries.slots, queries.values
     base, highest = size + bucket.largest, slack
     start, stop = queries.offsets[query], queries.offsets[query + 1]
     common = start + min(bucket.common_nodes, queries.nodes[query])
     for token in range(np.uint64(start), np.uint64(common)):
         base -= queries.worth[token]
-    singles = doubles = lists = postings = np.int64(0)
+    singles = doubles = lists = postings = np.int64(0)  # A plain 0 would compile each step again.
     for token in range(common, stop):
         if len(entries) > CACHED_ENTRIES and token + 2 * AHEAD < len(slots):
             prefetch(table, mix(slots[token + 2 * AHEAD], values[token + 2 * AHEAD]) & len(table) - 1)
@@ -104,15 +101,8 @@ def count_shared(bucket: Bucket, queries: Tokens, query: int, limit: int, work: 
     many = postings > FEW_POSTINGS * bucket.tiles
     _add_postings(work.planes, depth, bucket.postings, found[2], lists, many, bucket.slack, work.tally)
     for plane in range(2):
-        _add_bitmaps(
-            work.planes,
-            depth,
-            bucket.tiles,
-            bucket.bitmaps,
-            found[plane],
-            doubles if plane else singles,
-            plane,
-        )
+        count = doubles if plane else singles
+        _add_bitmaps(work.planes, depth, bucket.tiles, bucket.bitmaps, found[plane], count, plane)
     return base, depth
 
 

@@ -52,7 +52,7 @@ def nearest(index: Index, queries: Shapes, k: int) -> tuple[np.ndarray, np.ndarr
     tokens, copies = _distinct(index, queries)
     hits, work = _no_hits(tokens, k), Counters.room(index, tokens)
     for bucket, visitors in _visits(index, tokens.sizes):
-        _keep_nearest(bucket, tokens, visitors, work, hits)
+        _keep_nearest(bucket, tokens, visitors, work, hits, np.empty(2 * k, np.int64))
     hits.sort()
     return _rows_and_distances(hits[copies])
 
@@ -103,22 +103,29 @@ def _rows_and_distances(hits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @loop
 def _keep_nearest(
-    bucket: Bucket, queries: Tokens, visitors: np.ndarray, work: Counters, hits: np.ndarray
+    bucket: Bucket, queries: Tokens, visitors: np.ndarray, work: Counters, hits: np.ndarray, pool: np.ndarray
 ) -> None:
-    """Merge a bucket into the visitors' `hits`, each a heap with its worst hit first."""
+    """Merge a bucket into the visitors' `hits`, which are unsorted but for the worst being last.
+
+    Hits gather in `pool`, which is cut back to the best k when full. That is cheaper than a heap.
+    """
+    k = hits.shape[1]
     for query in visitors:
-        heap = hits[query]
-        base, depth = count_shared(bucket, queries, query, heap[0] >> 32, work)
+        worst = hits[query, k - 1]
+        base, depth = count_shared(bucket, queries, query, worst >> 32, work)
         if not depth:
             continue
-        floor = 0
-        if heap[0] == _NO_HIT:  # With no limit yet, the first few tiles give one.
-            floor = _kth_counter(work.planes, work.bar, depth, min(bucket.tiles, 4 + len(heap)), len(heap))
+        floor, held = 0, np.int64(0)
+        for at in range(k):
+            pool[at] = hits[query, at]
+            held += pool[at] != _NO_HIT
+        if worst == _NO_HIT:  # With no limit yet, the first few tiles give one.
+            floor = _kth_counter(work.planes, work.bar, depth, min(bucket.tiles, 4 + k), k)
         stale = True
         for tile in range(bucket.tiles):
             if stale:
                 # Rows ascend with places, so once past the worst hit's row, a tie with it loses.
-                limit = heap[0] - bucket.rows[bucket.row_offsets[tile * LANES]] >> 32
+                limit = worst - bucket.rows[bucket.row_offsets[tile * LANES]] >> 32
                 if base - limit >= 1 << depth:
                     break
                 set_bar(work.bar, depth, max(floor, base - limit))
@@ -137,9 +144,16 @@ def _keep_nearest(
                     distance = base - counter(work.planes, depth, place)
                     for at in range(bucket.row_offsets[place], bucket.row_offsets[place + 1]):
                         hit = distance << 32 | bucket.rows[at]
-                        if hit > heap[0]:
+                        if hit > worst:
                             break
-                        _replace_worst(heap, hit)
+                        pool[held] = hit
+                        held += 1
+                        if held == len(pool):
+                            held, worst = k, _keep_lowest(pool, held, k)
+        if held >= k:
+            _keep_lowest(pool, held, k)
+        for at in range(k):
+            hits[query, at] = pool[at]
 
 
 @step
@@ -158,15 +172,19 @@ def _kth_counter(planes: np.ndarray, bar: np.ndarray, depth: int, tiles: int, k:
 
 
 @step
-def _replace_worst(heap: np.ndarray, hit: int) -> None:
-    at, child = 0, 1
-    while child < len(heap):
-        child += heap[min(child + 1, len(heap) - 1)] > heap[child]
-        if heap[child] <= hit:
-            break
-        heap[at] = heap[child]
-        at, child = child, 2 * child + 1
-    heap[at] = hit
+def _keep_lowest(pool: np.ndarray, count: int, k: int) -> int:
+    """Quickselect among distinct hits: move the k lowest to the front, and return the k-th, which ends them."""
+    low, high = 0, count - 1
+    while low < high:
+        middle, cut = (low + high) >> 1, low
+        pivot, pool[middle] = pool[middle], pool[high]
+        for at in range(np.uint64(low), np.uint64(high)):  # Always swapping leaves no branch to mispredict.
+            hit = pool[at]
+            pool[at], pool[np.uint64(cut)] = pool[np.uint64(cut)], hit
+            cut += hit < pivot
+        pool[high], pool[cut] = pool[cut], pivot
+        low, high = cut + 1 if cut < k else low, cut - 1 if cut >= k - 1 else high
+    return pool[k - 1]
 
 
 @loop
