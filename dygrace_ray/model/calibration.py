@@ -22,7 +22,8 @@ class Calibration(NamedTuple):
 
         Its priors settle what few or perfectly separated graphs cannot: with no mistake in G, doubt is 1 / G.
         """
-        weights = weights * weights.sum() / np.square(weights).sum() if len(weights) else weights
+        if len(weights):  # Uneven weights are worth fewer graphs than even ones.
+            weights = weights * (np.sqrt(weights).sum() / weights.sum()) ** 2
         rarity = np.log(shares.max() / shares)
         sharpnesses, doubts = SHARPNESS * 2 ** np.arange(-5, 6, 0.25), 0.5 ** np.arange(1, 11, 0.5)
         # A model that fits its training graphs has undone part of their balancing, so priors count in part.

@@ -12,42 +12,58 @@ import numpy as np
 
 MOST_CUTS = 15
 CUT_COLUMNS = 2 * MOST_CUTS
-LEAST_ACCURACY = 0.95
+USEFUL, SETTLED = 0.95, 0.995  # Shares of the labels that a tree explains.
 HEIGHT = 12.0  # Against 1 for an ordinary feature, so that training leans on the cuts first.
 
 
 class Cuts(NamedTuple):
-    """Each array is (MOST_CUTS,). Unused cuts have infinite widths, so their features are 0."""
+    """Each array is (MOST_CUTS,). Unused cuts have infinite gaps and spreads, so their features are 0."""
 
     columns: np.ndarray
     places: np.ndarray
-    gaps: np.ndarray  # From the place to the nearest graph in training.
-    spreads: np.ndarray
-
-    @classmethod
-    def of(cls, table: np.ndarray, targets: np.ndarray, chances: np.ndarray) -> tuple[Cuts, float]:
-        """From (columns, G) features and each graph's class and weight. Also the tree's weighted accuracy."""
-        from sklearn.tree import DecisionTreeClassifier
-
-        # A split must save more bits than it takes to name its column and place.
-        count = chances.sum() ** 2 / np.square(chances).sum()
-        price = np.log2(count * len(table)) / count
-        tree = DecisionTreeClassifier(
-            criterion="entropy", max_leaf_nodes=MOST_CUTS + 1, min_impurity_decrease=price, random_state=0
-        ).fit(table.T, targets, chances)
-        accuracy = float(tree.score(table.T, targets, chances))
-        columns, places = np.zeros(MOST_CUTS, np.int64), np.zeros(MOST_CUTS)
-        gaps, spreads = np.full(MOST_CUTS, np.inf), np.full(MOST_CUTS, np.inf)
-        if accuracy >= LEAST_ACCURACY:
-            reached = tree.decision_path(table.T).toarray().astype(bool)
-            for cut, node in enumerate(np.flatnonzero(tree.tree_.feature >= 0)):
-                columns[cut], places[cut] = tree.tree_.feature[node], tree.tree_.threshold[node]
-                distances = np.abs(table[columns[cut], reached[:, node]] - places[cut])
-                gaps[cut], spreads[cut] = distances.min() + 1e-12, distances.mean()
-        return cls(columns, places, gaps, spreads), accuracy
+    gaps: np.ndarray  # From the place to the nearest graph in training ...
+    spreads: np.ndarray  # ... and to the average one.
 
     def apply(self, table: np.ndarray) -> np.ndarray:
-        """(G, CUT_COLUMNS) float32: for each cut a step, and a gentle slope that says how far past it a graph is."""
+        """(G, CUT_COLUMNS) float32: for each cut a step, and a slope that says how far past it a graph is."""
         past = table[self.columns].T - self.places
         steps, slopes = (past / self.gaps).clip(-1, 1), past / (np.abs(past) + self.spreads)
         return (HEIGHT * np.concatenate([steps, slopes], axis=1)).astype(np.float32)
+
+    def depths(self, table: np.ndarray) -> np.ndarray:
+        """(G,): 0 on a cut, towards 1 far from all of them."""
+        slopes = self.apply(table)[:, MOST_CUTS:][:, np.isfinite(self.gaps)]
+        return np.abs(slopes / HEIGHT).min(axis=1, initial=1)
+
+
+class Rule:
+    """A small tree fitted to (columns, G) features, each graph's class and its weight."""
+
+    def __init__(self, table: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> None:
+        from sklearn.tree import DecisionTreeClassifier  # Slow to import, and scoring does without.
+
+        chances = balanced(targets, weights)
+        # A split must save more bits than it takes to name its column and place.
+        count = chances.sum() ** 2 / np.square(chances).sum()
+        price = np.log2(count * len(table)) / count
+        self._tree = DecisionTreeClassifier(
+            criterion="entropy", max_leaf_nodes=MOST_CUTS + 1, min_impurity_decrease=price, random_state=0
+        ).fit(table.T, targets, chances)
+        accuracy = self._tree.score(table.T, targets, chances)
+        self.settled = bool(accuracy >= SETTLED)
+        self.cuts = Cuts(np.zeros(MOST_CUTS, np.int64), np.zeros(MOST_CUTS), *np.full((2, MOST_CUTS), np.inf))
+        if accuracy >= USEFUL:
+            columns, places = self._tree.tree_.feature, self._tree.tree_.threshold
+            reached = self._tree.decision_path(table.T).toarray().astype(bool)
+            for cut, node in enumerate(np.flatnonzero(columns >= 0)):
+                distances = np.abs(table[columns[node], reached[:, node]] - places[node]) + 1e-12
+                self.cuts.columns[cut], self.cuts.places[cut] = columns[node], places[node]
+                self.cuts.gaps[cut], self.cuts.spreads[cut] = distances.min(), distances.mean()
+
+    def agrees(self, table: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return self._tree.predict(table.T) == targets if len(targets) else np.zeros(0, bool)
+
+
+def balanced(targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weights, scaled to sum to 1 in each class."""
+    return weights / np.bincount(targets, weights)[targets]

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dygrace_ray.graphs.batch import GraphBatch
 from dygrace_ray.graphs.ragged import select
 from dygrace_ray.model.cuts import CUT_COLUMNS, Cuts
 from dygrace_ray.model.features import Features, Vocabulary

@@ -98,19 +98,19 @@ class Autoencoder(nn.Module):
         self.device = torch.device("cpu")
 
     def forward(self, inputs: Inputs) -> Tensor:
-        """(2, G) float64: the logs of each graph's squared error per node and of its precision.
+        """(2, G) float64: the logs of 1 + each graph's squared error, and of its precision.
 
         The reconstruction error is their product.
         """
         fused = isinstance(self.encoder, Convolutions) and self.decoder is None and self.device.type == "cpu"
         residual, sums = self.fused(inputs) if fused else self.plain(inputs)
-        counts = torch.tensor(np.diff(inputs.offsets), device=self.device)
-        error = ((residual.clamp(min=0) + 1) / (counts + 1)).log()
+        error = residual.clamp(min=0).log1p()
         if self.precision is None:
             return torch.stack([error, torch.zeros_like(error)])
-        return torch.stack(
-            [error, self.precision(sums, counts, torch.from_numpy(inputs.graphs).to(self.device))]
+        counts, context = (
+            torch.from_numpy(x).to(self.device) for x in (np.diff(inputs.offsets), inputs.graphs)
         )
+        return torch.stack([error, self.precision(sums, counts, context)])
 
     def fused(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
         residual, sums = Fused.apply(inputs, torch.is_grad_enabled(), *self.encoder.parameters())

@@ -82,8 +82,12 @@ def tensors(
     return whole, offsets_of(np.bincount(graph[edge], minlength=len(batch)))
 
 
-def read_x(x: np.ndarray | None, nodes: int, names: list[str] | None) -> tuple[np.ndarray, pa.Array]:
+def read_x(
+    x: np.ndarray | None, nodes: int, names: list[str] | None, known_features: int
+) -> tuple[np.ndarray, pa.Array]:
     """Features and types. Integers are codes, as an embedding takes them, so each row of them is a type."""
+    if x is not None and known_features and x.shape[1:] == (known_features,):
+        return x.astype(np.float64), untyped(nodes)
     if x is None or (not names and x.shape[1:] == (1,) and x.dtype.kind == "f" and (x == 1).all()):
         return np.empty((nodes, 0)), untyped(nodes)
     if x.dtype.kind != "f" and not names:
