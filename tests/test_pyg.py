@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -61,6 +62,12 @@ def test_a_batch_comes_back_whole(directed):
         graphs = to_pyg(batch)
         assert fingerprint(from_pyg(graphs)) == fingerprint(batch)
         assert Batch.from_data_list(graphs).validate()
+
+
+def test_features_that_look_one_hot_stay_features():
+    batch = random_batch(0)
+    batch = replace(batch, features=np.eye(2)[np.arange(len(batch.node_ids)) % 2], feature_names=("a", "b"))
+    assert fingerprint(from_pyg(to_pyg(batch))) == fingerprint(batch)
 
 
 def test_vocabularies_fix_the_columns():

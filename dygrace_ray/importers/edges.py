@@ -53,7 +53,8 @@ def from_tables(
     check_renamed(spelling, roles, list(tables.values()))
     if features and NODE not in tables:
         raise InputError("--features names columns of the nodes table. Give that table with --nodes.")
-    streams, feature_names = {}, []
+    streams: dict[int, Iterator[Rows]] = {}
+    feature_names: list[str] = []
     for kind, table in sorted(tables.items()):
         places = table.select(*COLUMNS[kind], spelling)
         if kind == NODE:

@@ -99,7 +99,7 @@ class Network:
 
     def ego_networks(self, snapshot: str, egos: np.ndarray, radius: int) -> Iterator[GraphBatch]:
         """Every edge among the vertices within `radius` steps of each ego, in either direction."""
-        periods = self.periods
+        periods, radius = self.periods, min(radius, MAX_NODES)
         while len(egos):
             done, nodes, edges = _gather(
                 egos, radius, self.starts, self.others, self.edges, self._marks, *self._found, PART_SIZE

@@ -61,10 +61,10 @@ def _events(folder: Path, time_unit: TimeUnit | None, egos: Egos) -> Events:
     source, target, at = np.empty(total, np.int32), np.empty(total, np.int32), np.empty(total)
     filled = slice(0, 0)
     for size in np.unique(sizes[kept]):
-        rows = np.flatnonzero(kept & (sizes == size))
+        chosen = np.flatnonzero(kept & (sizes == size))
         left, right = np.triu_indices(size, 1)
-        filled = slice(filled.stop, filled.stop + len(rows) * len(left))
-        block = members[starts[rows, None] + np.arange(size)]
+        filled = slice(filled.stop, filled.stop + len(chosen) * len(left))
+        block = members[starts[chosen, None] + np.arange(size)]
         source[filled], target[filled] = block[:, left].ravel(), block[:, right].ravel()
-        at[filled] = np.repeat(seconds[rows], len(left))
+        at[filled] = np.repeat(seconds[chosen], len(left))
     return Events(ids, source, target, np.broadcast_to(1.0, total), at)

@@ -50,7 +50,9 @@ class TimeReader:
         if not self.dates.blocks and (self.numbers or _starts_with_number(rows, column)):
             times = rows.floats(column)
             self.numbers.append(times)
-            self.extremes += [(times[index], describe(index)) for index in (times.argmin(), times.argmax())]
+            self.extremes += [
+                (times[index], describe(int(index))) for index in (times.argmin(), times.argmax())
+            ]
         else:
             self.dates.add(rows.ids(column), describe)
 
@@ -142,5 +144,5 @@ def _bound(text: str, option: str, later: int) -> float:
         raise InputError(
             f"{option} is {text!r}. Give a year, month or day: 2024, 2024-01, 2024-01-31."
         ) from None
-    step = np.timedelta64(later, np.datetime_data(moment.dtype))
+    step = np.array(later, moment.dtype.str.replace("M8", "m8"))  # in the moment's own unit
     return float((moment + step).astype("M8[s]").astype(np.int64))

@@ -52,7 +52,7 @@ def to_pyg(
     node_ids, graphs = batch.node_ids.to_pylist(), []
     for row, graph_id in enumerate(batch.ids.to_pylist()):
         own, links = slice(*batch.node_offsets[row : row + 2]), slice(*edge_offsets[row : row + 2])
-        at = {"x": own, "exact_features": own, "edge_index": (slice(None), links)}
+        at: dict[str, Any] = {"x": own, "exact_features": own, "edge_index": (slice(None), links)}
         values = {name: tensor[at.get(name, links)].clone() for name, tensor in whole.items()}
         y = torch.tensor([index.get(labels[row], -1)]) if known else None
         graphs.append(Data(y=y, graph_id=graph_id, node_ids=node_ids[own], dygrace=about, **values))
@@ -106,9 +106,10 @@ def from_pyg(
     ends = np.empty((2, 0), np.int64) if ends is None else ends.astype(np.int64)
     outside = ((ends < 0) | (ends >= np.diff(node_offsets)[owner])).any(axis=0)
     refuse(outside, owner, "an edge to a node that it lacks. Check edge_index and num_nodes")
+    columns = layout.get("features", ())
     node_names = layout.get("node_types") if node_types is None else type_names(node_types)
     edge_names = layout.get("edge_types") if edge_types is None else type_names(edge_types)
-    features, node_kinds = read_x(joined("x"), int(node_offsets[-1]), node_names)
+    features, node_kinds = read_x(joined("x"), int(node_offsets[-1]), node_names, len(columns))
     weights, edge_kinds = read_edge_attr(joined("edge_attr"), joined("edge_weight"), len(owner), edge_names)
     features, weights = _exact(features, joined("exact_features")), _exact(weights, joined("exact_weight"))
     refuse(
@@ -129,7 +130,6 @@ def from_pyg(
         refuse(one_way, owner[order], "an edge that is not listed both ways alike. Give directed=True")
         order = order[source[order] <= target[order]]
     width = features.shape[1]
-    columns = layout.get("features", ())
     if len(columns) != width:
         columns = [f"x{column:0{len(str(width - 1))}d}" for column in range(width)]
     return GraphBatch(
