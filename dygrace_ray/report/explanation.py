@@ -84,10 +84,11 @@ def explanations_in(run: Run, index: int, ids: Sequence[str]) -> Iterator[Explan
                 f"{counted(len(script.edits), 'edit')} to graph {other}, the first retrieved counterfactual "
                 f"({first['status']})"
             )
+            heading += "" if script.edits else ": it has the same nodes, edges, weights and types"
             retrieved = Route(query, script.edits, outcome, heading)
         own = edits.get(graph_id, [])
         answers = itertools.groupby((row for row in own if row["op"]), itemgetter("answer"))
-        minimal = [_answer(query, list(steps)) for _, steps in answers]
+        minimal = [_answer(query, list(steps), first["graph_class"]) for _, steps in answers]
         yield Explanation(record.snapshot, query, rows, retrieved, minimal, own[0]["reason"] if own else None)
 
 
@@ -101,7 +102,7 @@ def explanation_of(run: Run, graph_id: str, snapshot: str | None) -> Explanation
 
 
 def unknown_graph(run: Run, graph_id: str, snapshot: str | None = None) -> InputError:
-    example = run.shards("changes", run.index_of(snapshot))[0].read(["graph_id"])[0][0].as_py()
+    example = run.snapshot(run.index_of(snapshot)).parts[0].ids_and_labels()[0][0].as_py()
     where = "any snapshot" if snapshot is None else f"snapshot {snapshot}"
     return InputError(
         f"There is no graph {graph_id!r} in {where} of {run.location}. Give an id from the graph_id column of "
@@ -109,9 +110,11 @@ def unknown_graph(run: Run, graph_id: str, snapshot: str | None = None) -> Input
     )
 
 
-def _answer(query: GraphBatch, steps: list[Row]) -> Route:
+def _answer(query: GraphBatch, steps: list[Row], estimate: str) -> Route:
     first = steps[0]
     judge = "verified by the oracle" if first["verified"] else "as the autoencoders judge; not verified"
+    if first["graph_class"] != estimate:
+        judge += f"; it disagrees with the run’s class {estimate}"
     heading = (
         f"{counted(len(steps), 'edit')} from class {first['graph_class']} to class {first['edited_class']} "
         f"({judge}{'' if first['minimal'] else '; fewer may do'})"

@@ -4,39 +4,41 @@ from __future__ import annotations
 
 import io
 import os
-from typing import Any, overload
+from typing import Any, TypeAlias, overload
 
 import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import Circle, FancyArrowPatch
+from matplotlib.patches import Polygon
 
 from dygrace_ray.errors import InputError
 from dygrace_ray.graphs.batch import GraphBatch
 from dygrace_ray.graphs.nx import from_networkx
 from dygrace_ray.pipeline.folder import Run
-from dygrace_ray.report.drawing import Drawing, Edge, Node
+from dygrace_ray.report.drawing import SIGNS, Drawing, Edge, Node
 from dygrace_ray.report.explanation import Explanation, Route, explanation_of, titled
 from dygrace_ray.report.output import MAKER
 from dygrace_ray.report.words import clipped, counted
 from dygrace_ray.search.script import Script
 
-Graph = GraphBatch | nx.Graph
+Graph: TypeAlias = GraphBatch | nx.Graph
 RunFolder = Run | str | os.PathLike[str]
 
 MOST_SENTENCES = 12
 _WIDTH, _PANEL, _LINE = 10.0, 3.7, 0.22  # inches
-_INK, _MUTED = "#1c2430", "#5b6675"
-# colour, dashes, sign, node outline
-_LOOKS: dict[str, tuple[str, Any, str, str]] = {
-    "": ("#9aa4b2", "-", "", "round"),
-    "added": ("#0b7a53", "-", "+", "square"),
-    "removed": ("#c4321c", (0, (2.2, 1.4)), "×", "round"),
-    "reweighted": ("#1f5fc4", (0, (4, 1, 1, 1)), "Δ", "round"),
-    "retyped": ("#8a3ab9", (0, (1, 1)), "≠", "round"),
+_SIZE = 72 * complex(0.48 * _WIDTH, _PANEL)  # A panel in points. Places in it are x + y·i.
+_LEFTS = (0.015, 0.505)
+_INK, _MUTED, _PAPER = "#1c2430", "#5b6675", "#f7f8fa"
+_STROKES: dict[str, tuple[str, Any]] = {  # colour and dashes, as in page.css
+    "": ("#9aa4b2", "-"),
+    "added": ("#0b7a53", "-"),
+    "removed": ("#c4321c", (0, (2.2, 1.4))),
+    "reweighted": ("#1f5fc4", (0, (4, 1, 1, 1))),
+    "retyped": ("#8a3ab9", (0, (1, 1))),
 }
+_CENTRED = {"ha": "center", "va": "center"}
 
 
 @overload
@@ -98,103 +100,96 @@ def _figure(title: str, route: Route) -> Figure:
     if len(route.edits) > MOST_SENTENCES:
         lines[-1] = f"and {len(route.edits) - MOST_SENTENCES + 1:,} more"
     rows = -(-len(lines) // 2)
-    below = 0.85 + _LINE * rows
-    height = 0.5 + _PANEL + below
+    below = 0.75 + _LINE * (rows + bool(drawing.note))
+    height = 0.45 + _PANEL + below
     # Not from pyplot, so no window opens and no global state changes.
     figure = Figure((_WIDTH, height), facecolor="white")
     for side, name in enumerate((title, route.outcome) if route.outcome else (title,)):
-        left = 0.015 + 0.49 * side
-        axes = figure.add_axes((left, below / height, 0.48, _PANEL / height), facecolor="#f7f8fa")
-        axes.set(xticks=[], yticks=[], xlim=(-0.1, 1.1), ylim=(1.1, -0.1))
+        axes = figure.add_axes((_LEFTS[side], below / height, 0.48, _PANEL / height), facecolor=_PAPER)
+        axes.set(xticks=[], yticks=[], xlim=(0, _SIZE.real), ylim=(_SIZE.imag, 0))
         axes.spines[:].set_color("#dfe3e9")
-        _write(figure, left, 1 - 0.3 / height, clipped(name, 50), size=11, weight="bold")
-        _panel(axes, drawing, side)
-    _write(figure, 0.985, (below - 0.22) / height, drawing.note, size=7.5, color=_MUTED, ha="right")
-    _write(figure, 0.015, (below - 0.58) / height, clipped(route.heading, 105), size=10.5, weight="bold")
-    for number, line in enumerate(lines):
-        at = 0.015 + 0.49 * (number // rows), (below - 0.86 - _LINE * (number % rows)) / height
-        _write(figure, *at, clipped(line, 66), size=9.5)
+        _write(figure, _LEFTS[side], 1 - 0.32 / height, clipped(name, 48), size=11, weight="bold")
+        for node in drawing.nodes:
+            if node.look.labels[side] is not None:
+                _node(axes, node, side)
+        for edge in drawing.edges:
+            if edge.look.labels[side] is not None:
+                _edge(axes, drawing, edge, side)
     _legend(figure, drawing, below / height)
+    _write(figure, _LEFTS[0], (below - 0.55) / height, clipped(route.heading, 105), size=10.5, weight="bold")
+    for number, line in enumerate(lines):
+        y = (below - 0.82 - _LINE * (number % rows)) / height
+        _write(figure, _LEFTS[number // rows], y, clipped(line, 64), size=9.5)
+    _write(figure, _LEFTS[0], 0.12 / height, drawing.note, size=7.5, color=_MUTED)
     return figure
 
 
 def _legend(figure: Figure, drawing: Drawing, top: float) -> None:
-    used = {node.change for node in drawing.nodes} | {edge.change for edge in drawing.edges}
+    used = {node.look.change for node in drawing.nodes} | {edge.look.change for edge in drawing.edges}
     handles = [
-        Line2D([], [], color=colour, linestyle=dashes, linewidth=2.5, label=f"{sign} {change}")
-        for change, (colour, dashes, sign, _) in _LOOKS.items()
+        Line2D([], [], color=colour, linestyle=dashes, linewidth=2.5, label=f"{SIGNS[change]} {change}")
+        for change, (colour, dashes) in _STROKES.items()
         if change and change in used
     ]
     if handles:
-        options = {"ncols": 4, "frameon": False, "fontsize": 8, "columnspacing": 1, "handletextpad": 0.4}
-        figure.legend(handles=handles, loc="upper left", bbox_to_anchor=(0.005, top), **options)
+        figure.legend(
+            handles=handles, loc="upper right", bbox_to_anchor=(0.99, top), ncols=4, frameon=False, fontsize=9
+        )
 
 
-def _panel(axes: Axes, drawing: Drawing, side: int) -> None:
-    points = np.array([(node.x, node.y) for node in drawing.nodes])
-    boxes = {
-        at: _node(axes, node, side) for at, node in enumerate(drawing.nodes) if node.labels[side] is not None
-    }
-    pairs = {edge[:2] for edge in drawing.edges}
-    for edge in drawing.edges:
-        if edge.labels[side] is None:
-            continue
-        colour, dashes, sign, _ = _LOOKS[edge.change]
-        style = {"color": colour, "linestyle": dashes, "linewidth": 2.6 if edge.change else 1.1}
-        style["zorder"] = 2 if edge.change else 1
-        start, end = points[edge.source], points[edge.target]
-        if edge.source == edge.target:
-            axes.add_patch(Circle(start - (0, 0.045), 0.032, fill=False, **style))
-            middle = start - (0, 0.08)
-        else:
-            bend = 0.15 if (edge.target, edge.source) in pairs else 0
-            style |= {"arrowstyle": "-|>" if drawing.directed else "-", "connectionstyle": f"arc3,rad={bend}"}
-            axes.add_patch(FancyArrowPatch(start, end, patchB=boxes[edge.target], mutation_scale=11, **style))
-            middle = (start + end) / 2 + bend / 2 * (end - start)[::-1] * (-1, 1)
-        _edge_label(axes, middle, f"{sign} {_written(edge, side)}".strip(), colour if edge.change else _MUTED)
+def _place(node: Node) -> complex:
+    return complex(32 + node.x * (_SIZE.real - 64), 24 + node.y * (_SIZE.imag - 60))
 
 
-def _written(edge: Edge, side: int) -> str:
-    return edge.labels[side] or "" if edge.labelled else ""
+def _radii(node: Node) -> tuple[float, float]:
+    return (max(7, 2.5 * len(node.text) + 3), 7) if node.text else (3, 3)
 
 
-def _edge_label(axes: Axes, at: np.ndarray, text: str, colour: str) -> None:
-    if text:
-        edited = colour != _MUTED
-        box = {
-            "boxstyle": "round,pad=0.12",
-            "fc": "white" if edited else "#f7f8fa",
-            "ec": colour,
-            "lw": edited,
-        }
-        look = {
-            "size": 8 if edited else 6,
-            "weight": "bold" if edited else "normal",
-            "zorder": 3 + 2 * edited,
-        }
-        _write(axes, *at, text, color=colour, ha="center", va="center", bbox=box, **look)
+def _node(axes: Axes, node: Node, side: int) -> None:
+    (change, _, tags), at = node.look, _place(node)
+    colour, dashes = _STROKES[change]
+    shape = "square" if change == "added" else "circle" if len(node.text) <= 2 else "round"
+    box = {"boxstyle": f"{shape},pad=0.25", "fc": "white", "ec": _MUTED, "lw": 0.9}
+    box |= {"ec": colour, "ls": dashes, "lw": 1.8} if change else {}
+    size = 7.5 if node.text else 3.5
+    _write(axes, at.real, at.imag, node.text or " ", size=size, bbox=box, zorder=4, **_CENTRED)
+    look = {"size": 8, "weight": "bold", "color": colour} if change else {"size": 6.5}
+    _write(axes, at.real, at.imag - _radii(node)[1] - 3, tags[side], ha="center", zorder=6, **look)
 
 
-def _node(axes: Axes, node: Node, side: int) -> Any:
-    """Returns the node's outline, at which arrows stop."""
-    colour, dashes, sign, shape = _LOOKS[node.change]
-    box = {"boxstyle": "square,pad=0.3" if shape == "square" else "round,pad=0.3,rounding_size=0.75"}
-    box |= {
-        "fc": "white",
-        "ec": colour if node.change else _MUTED,
-        "ls": dashes,
-        "lw": 1.8 if node.change else 0.9,
-    }
-    look = {"size": 7.5 if node.text else 3.5, "ha": "center", "va": "center", "zorder": 4}
-    text = _write(
-        axes, node.x, node.y, node.text.center(2, "\u2007" * (not node.text) or " "), bbox=box, **look
+def _edge(axes: Axes, drawing: Drawing, edge: Edge, side: int) -> None:
+    (change, _, tags), target = edge.look, drawing.nodes[edge.target]
+    colour, dashes = _STROKES[change]
+    start, end, along = _place(drawing.nodes[edge.source]), _place(target), np.linspace(0, 1, 101)
+    if edge.source == edge.target:
+        curve, middle = start + 11j - 9j * np.exp(2j * np.pi * along), start + 27j
+    else:
+        bend = 0.3j * any(other[:2] == (edge.target, edge.source) for other in drawing.edges)
+        curve = start + (end - start) * (along - bend * along * (1 - along))
+        middle = curve[50]
+        if drawing.directed:
+            wide, high = _radii(target)
+            outside = np.hypot((curve - end).real / wide, (curve - end).imag / high) > 1
+            heading = np.exp(1j * np.angle(curve[-1] - curve[-2]))
+            head = curve[max(50, outside.sum())] + heading * np.array([0, -7 + 3.4j, -7 - 3.4j])
+            axes.add_patch(Polygon(np.column_stack([head.real, head.imag]), color=colour, lw=0, zorder=2))
+    width = 1.1 if not change or (drawing.crowded and change != "added") else 2.6
+    axes.plot(
+        curve.real, curve.imag, color=colour, linestyle=dashes, linewidth=width, zorder=1 + bool(change)
     )
-    if tag := f"{sign} {node.labels[side]}".strip():
-        look = {"size": 8, "weight": "bold", "color": colour} if node.change else {"size": 6.5, "color": _INK}
-        _write(axes, node.x + 0.015, node.y - 0.035, tag, zorder=6, **look)
-    return text.get_bbox_patch()
+    box = {
+        "boxstyle": "round,pad=0.15",
+        "fc": "white" if change else _PAPER,
+        "ec": colour,
+        "lw": bool(change),
+    }
+    look = (
+        {"size": 8, "weight": "bold", "color": colour, "zorder": 3.5} if change else {"size": 6, "zorder": 3}
+    )
+    _write(axes, middle.real, middle.imag, tags[side], bbox=box, **look | _CENTRED)
 
 
-def _write(canvas: Axes | Figure, x: float, y: float, text: str, **look: Any) -> Any:
+def _write(canvas: Axes | Figure, x: float, y: float, text: str, **look: Any) -> None:
     """All text goes through here, so that an id such as `$x$` is never read as a formula."""
-    return canvas.text(x, y, text, parse_math=False, usetex=False, **{"color": _INK} | look)
+    look.setdefault("color", _INK)
+    canvas.text(x, y, text, parse_math=False, usetex=False, **look)

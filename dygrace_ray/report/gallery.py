@@ -14,7 +14,7 @@ from dygrace_ray.report.patterns import EditTally
 from dygrace_ray.report.sample import followed
 from dygrace_ray.report.words import clipped
 
-MOST_SENTENCES = 30
+MOST_SENTENCES = 20
 MOST_ROWS = 10
 _COLUMNS = ("rank", "counterfactual_id", "counterfactual_class", "distance", "probability", "status")
 

@@ -8,16 +8,17 @@ from scipy.sparse.csgraph import floyd_warshall
 STEPS = 25  # in each number of dimensions
 
 
-def positions(count: int, edges: list[tuple[int, int]]) -> np.ndarray:
-    """Shape (count, 2), inside the unit square and widest along x. Equal input gives equal places."""
+def positions(count: int, lengths: dict[tuple[int, int], float]) -> np.ndarray:
+    """Shape (count, 2), inside the unit square and widest along x, for edges of about these `lengths`."""
     if count < 2:
         return np.full((count, 2), 0.5)
     adjacent = np.zeros((count, count))
-    adjacent[tuple(np.array(edges, np.int64).reshape(-1, 2).T)] = 1
+    adjacent[tuple(np.array(list(lengths), np.int64).reshape(-1, 2).T)] = list(lengths.values())
     hops = floyd_warshall(adjacent, directed=False)
     hops[np.isinf(hops)] = 1 + 0.6 * hops[np.isfinite(hops)].max()  # Separate pieces stay close by.
-    pull = np.divide(1, hops, out=np.zeros_like(hops), where=hops > 0)
-    inverse = np.linalg.inv(np.diag((pull**2).sum(1)) - pull**2 + 1 / count)
+    # Steeper than the usual inverse square, which lets far nodes flatten a triangle into a line.
+    weights = np.divide(1, hops**3, out=np.zeros_like(hops), where=hops > 0)
+    pull, inverse = weights * hops, np.linalg.inv(np.diag(weights.sum(1)) - weights + 1 / count)
     points = np.random.default_rng(0).normal(size=(count, 4))
     # Branches pass each other in the spare dimensions, where in a plane they would stay crossed.
     for dimensions in (4, 3, 2):

@@ -14,6 +14,7 @@ from markupsafe import Markup
 
 from dygrace_ray.pipeline.drift import EFFECT_SIZE, SIGNIFICANCE
 from dygrace_ray.pipeline.folder import Run
+from dygrace_ray.report.drawing import SIGNS
 from dygrace_ray.report.gallery import Gallery, script_json
 from dygrace_ray.report.output import PAGE_MARK, claim
 from dygrace_ray.report.patterns import EditTally, portraits, servers
@@ -46,6 +47,7 @@ def write_report(run: Run, out: Location, graph_ids: Sequence[str] = ()) -> None
         "classes": facts["classes"],
         "snapshots": [{name: getattr(record, name) for name in _CHARTED} for record in run.records],
         "threshold": EFFECT_SIZE,
+        "signs": SIGNS,
         "shifts": shifts(run),
         "portraits": [vars(drawing) for drawing in portraits(run, last, serving[last])],
     }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -35,7 +36,9 @@ class EditTally:
     def of(cls, run: Run) -> EditTally:
         """Every graph's first answer in `RUN/edits`."""
         tally, keys = cls(), ["graph_class", "op", "on_edge", "type"]
-        for piece in (piece for index in range(len(run.records)) for piece in pieces(run, "edits", index)):
+        columns = ["graph_class", "answer", "step", "op", "target", "type", "verified", "oracle_calls"]
+        snapshots = (pieces(run, "edits", index, columns) for index in range(len(run.records)))
+        for piece in itertools.chain.from_iterable(snapshots):
             rows = piece.filter(pc.less_equal(piece["answer"], 1))
             graphs = rows.filter(pc.less_equal(rows["step"], 1))
             tally.tried += len(graphs)

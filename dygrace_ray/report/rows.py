@@ -13,13 +13,28 @@ import pyarrow.parquet as pq
 from dygrace_ray.pipeline.folder import Run
 from dygrace_ray.storage.location import Location
 
+PIECE_ROWS = 50_000
+
 Row = dict[str, Any]
 
 
 def pieces(
     run: Run, table: str, index: int, columns: list[str] | None = None, ids: Sequence[str] | None = None
 ) -> Iterator[pa.Table]:
-    """One snapshot's rows, or only those of the graphs in `ids`."""
+    """One snapshot's rows, or only those of the graphs in `ids`. Small shards come several to a piece."""
+    held, rows = [], 0
+    for group in _row_groups(run, table, index, columns, ids):
+        held.append(group)
+        if (rows := rows + len(group)) >= PIECE_ROWS:
+            yield pa.concat_tables(held).combine_chunks()
+            held, rows = [], 0
+    if held:
+        yield pa.concat_tables(held).combine_chunks()
+
+
+def _row_groups(
+    run: Run, table: str, index: int, columns: list[str] | None, ids: Sequence[str] | None
+) -> Iterator[pa.Table]:
     wanted = None if ids is None else pa.array(ids, pa.string())
     for shard in run.shards(table, index):
         file = shard.content

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,14 +17,14 @@ BINS = 24
 
 def shifts(run: Run) -> list[dict[str, Any]]:
     """Histograms of the log errors, in graphs per thousand, for each autoencoder that both snapshots had."""
-    records, found, anchor, held = run.records, [], 0, (-1, {})  # type: ignore[var-annotated]
+    records, found, anchor = run.records, [], 0
+    log_errors = lru_cache(2)(partial(_log_errors, run))
     shown = set(
         sorted(range(1, len(records)), key=lambda index: (records[index].drift, index))[-MOST_SHIFTS:]
     )
     for index, record in enumerate(records):
         if index in shown:
-            held = held if held[0] == anchor else (anchor, _log_errors(run, anchor))
-            before, after = held[1], _log_errors(run, index)
+            before, after = log_errors(anchor), log_errors(index)
             histograms = [
                 {"class": name} | _histograms(before[name], after[name]) for name in after if name in before
             ]

@@ -1,7 +1,8 @@
 // The charts: the KS statistic, the error histograms and the ranker's weights.
 
 const MARGIN = { left: 40, right: 12, top: 20, bottom: 24 };
-const short = (value) => String(Number(value.toPrecision(3)));
+const short = (value) =>
+  value && Math.abs(Math.log10(Math.abs(value))) > 3 ? value.toExponential(1) : String(Number(value.toPrecision(3)));
 const scale = (low, high, from, to) => (value) => from + ((value - low) / (high - low)) * (to - from);
 const label = (x, y, text, anchor = "middle", extra = {}) => svg("text", { x, y, "text-anchor": anchor, ...extra }, text);
 

@@ -1,8 +1,6 @@
 // Pictures of graphs, and the explorer that steps through one graph's snapshots. See drawing.py for the data.
 
-const SIGNS = { "": "", added: "+", removed: "×", reweighted: "Δ", retyped: "≠" };
 const item = (kind, change, ...children) => svg("g", { class: `item ${kind} ${change}${change && " edited"}` }, children);
-const signed = (change, text) => `${SIGNS[change]} ${text}`.trim();
 
 function tag(x, y, text, boxed) {
   const width = 7 * text.length + 8;
@@ -15,8 +13,8 @@ function tag(x, y, text, boxed) {
 // The line of an edge, its arrowhead, and where its label goes. Opposite arrows bend apart.
 function edgeShape(from, to, directed, bent) {
   if (from === to) {
-    const radius = 8;
-    return [[svg("circle", { class: "stroke", cx: from.x, cy: from.y + from.ry + radius / 2, r: radius })], from.x, from.y + from.ry + 20];
+    const cy = from.y + from.ry + 4;
+    return [svg("circle", { class: "stroke", cx: from.x, cy, r: 10 }), from.x, cy + 19];
   }
   const bend = bent ? 0.15 : 0;
   const [cx, cy] = [(from.x + to.x) / 2 + bend * (to.y - from.y), (from.y + to.y) / 2 - bend * (to.x - from.x)];
@@ -33,43 +31,42 @@ function edgeShape(from, to, directed, bent) {
 // Side 0 is the query and side 1 its counterfactual. A `plain` picture has dots for nodes and no labels.
 function picture(drawing, side, width, name, plain = false) {
   const height = Math.round(plain ? 0.62 * width : Math.min(440, width));
-  const nodes = drawing.nodes.map(([name, x, y, text, change, labels]) => {
+  const nodes = drawing.nodes.map(([name, x, y, text, look]) => {
     text = plain ? "" : text;
-    const ry = text ? (width < 420 ? 8 : 9.5) : 3.5;
-    return { name, x, y, text, change, label: labels[side], ry, rx: Math.max(ry, 3.1 * text.length + 2.5) };
+    const ry = text ? (width < 420 ? 8 : 9.5) : width < 200 ? 2.2 : 3.5;
+    return { name, x, y, text, look, ry, rx: Math.max(ry, 3.1 * text.length + 2) };
   });
-  const [padX, padY] = plain ? [14, 14] : [Math.max(14, ...nodes.map((node) => node.rx)) + 12, 34];
-  for (const node of nodes) [node.x, node.y] = [padX + node.x * (width - 2 * padX), padY + node.y * (height - 2 * padY)];
+  const [padX, padY] = plain ? [14, 16] : [Math.max(14, ...nodes.map((node) => node.rx)) + 16, 40];
+  for (const node of nodes) [node.x, node.y] = [padX + node.x * (width - 2 * padX), padY + node.y * (height - 2 * padY) - (plain ? 4 : 6)];
   const pairs = new Set(drawing.edges.map(([source, target]) => `${source} ${target}`));
-  const layers = { lines: [], editedLines: [], tags: [], nodes: [], editedTags: [] };
-  for (const [source, target, change, labels, labelled] of drawing.edges) {
+  const layers = { lines: [], editedLines: [], tags: [], editedTags: [], nodes: [] };
+  for (const [source, target, [change, labels, tags]] of drawing.edges) {
     if (labels[side] === null) continue;
     const [from, to] = [nodes[source], nodes[target]];
     const [shapes, x, y] = edgeShape(from, to, drawing.directed, pairs.has(`${target} ${source}`));
-    const title = svg("title", {}, `${from.name} ${drawing.directed ? "→" : "–"} ${to.name} ${labels[side]} ${change}`);
-    layers[change ? "editedLines" : "lines"].push(item("edge", change, title, shapes));
-    const text = plain ? "" : signed(change, labelled ? labels[side] : "");
-    if (text) layers[change ? "editedTags" : "tags"].push(item("label", change, title.cloneNode(true), tag(x, y, text, change)));
+    const title = () => svg("title", {}, `${from.name} ${drawing.directed ? "→" : "–"} ${to.name} ${labels[side]} ${change}`);
+    layers[change ? "editedLines" : "lines"].push(item("edge", change, title(), shapes));
+    if (tags[side] && !plain) layers[change ? "editedTags" : "tags"].push(item("label", change, title(), tag(x, y, tags[side], change)));
   }
-  for (const { name, x, y, rx, ry, text, change, label } of nodes.filter((node) => node.label !== null)) {
-    const outline = { x: x - rx, y: y - ry, width: 2 * rx, height: 2 * ry, rx: change === "added" ? 0 : ry };
-    layers.nodes.push(
-      item("node", change, svg("title", {}, `${name} ${label} ${change}`), svg("rect", outline), text && svg("text", { x, y }, text),
-        tag(x, y - ry - 7, plain ? "" : signed(change, label))),
-    );
+  for (const { name, x, y, rx, ry, text, look: [change, labels, tags] } of nodes) {
+    if (labels[side] === null) continue;
+    const outline = svg("rect", { x: x - rx, y: y - ry, width: 2 * rx, height: 2 * ry, rx: change === "added" ? 0 : ry });
+    const words = !plain && [svg("text", { x, y }, text), tag(x, y - ry - 7, tags[side])];
+    layers.nodes.push(item("node", change, svg("title", {}, `${name} ${labels[side]} ${change}`), outline, words));
   }
-  return svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": name }, Object.values(layers));
+  const frame = { viewBox: `0 0 ${width} ${height}`, class: drawing.crowded ? "crowded" : "", role: "img", "aria-label": name };
+  return svg("svg", frame, Object.values(layers));
 }
 
 function legend(drawing) {
-  const used = new Set([...drawing.nodes.map((node) => node[4]), ...drawing.edges.map((edge) => edge[2])]);
-  const labels = [...drawing.nodes.map((node) => node[5]), ...drawing.edges.map((edge) => edge[3])].flat().filter(Boolean);
-  const sample = (change) =>
-    svg("svg", { width: 58, height: 18 }, item("sample", change, svg("path", { class: "stroke", d: "M0,9h58" }), tag(29, 9, SIGNS[change], true)));
+  const looks = [...drawing.nodes, ...drawing.edges].map((each) => each.at(-1));
+  const labels = looks.flatMap(([, labels]) => labels).filter(Boolean);
+  const sample = (change, sign) =>
+    svg("svg", { width: 58, height: 18 }, item("sample", change, svg("path", { class: "stroke", d: "M0,9h58" }), tag(29, 9, sign, true)));
   return [
-    ...Object.keys(SIGNS).filter((change) => change && used.has(change)).map((change) => [sample(change), change]),
-    labels.some((label) => !label.startsWith("‹")) && "Numbers on edges are weights other than 1.",
-    labels.some((label) => label.includes("‹")) && "Types are in ‹brackets›.",
+    ...Object.entries(data.signs).map(([change, sign]) => looks.some((look) => look[0] === change) && [sample(change, sign), change]),
+    labels.some((label) => label.startsWith("w=")) && "w is a weight other than 1",
+    labels.some((label) => label.includes("‹")) && "types are in ‹brackets›",
   ].filter(Boolean).map((content) => html("li", {}, content));
 }
 
@@ -96,7 +93,7 @@ function showRoute(entry, route) {
   byId("heading").textContent = route.heading;
   byId("sentences").replaceChildren(...route.sentences.map((sentence) => html("li", {}, sentence)));
   const notes = [
-    route.more && `And ${route.more} more, which dygrace show lists.`,
+    route.more && `And ${route.more.toLocaleString("en")} more, which dygrace show${minimal ? "" : " --retrieved"} lists.`,
     !minimal && entry.uncertain && `Uncertain: ${entry.uncertain}.`,
     !minimal && outcome && "These edits lead to a real graph, so they are usually more than the class needs.",
     entry.unedited && `No minimal edits: ${entry.unedited}.`,
@@ -138,12 +135,14 @@ function showStep(step) {
 
 function showGraph(entries) {
   explorer.entries = entries;
+  byId("history").hidden = byId("steps").hidden = entries.length === 1;
   byId("timeline").replaceChildren(
     ...entries.map((entry, at) => {
       const before = entries[at - 1] ?? entry;
-      const news = before.class !== entry.class ? "◆ new class" : before.counterfactual !== entry.counterfactual ? "◇ new nearest" : "\u00a0";
+      const ofClass = html("small", {}, before.class !== entry.class && html("b", {}, "◆ "), `class ${entry.class}`);
+      const ofOther = html("small", {}, before.counterfactual !== entry.counterfactual && "◇ ", entry.counterfactual ?? "none");
       const attributes = { class: `c${data.classes.indexOf(entry.class) % 10}`, title: whatChanged(entries[at - 1], entry) };
-      return button(attributes, () => showStep(at), entry.snapshot, html("small", {}, `class ${entry.class}`), html("small", {}, news));
+      return button(attributes, () => showStep(at), entry.snapshot, ofClass, ofOther);
     }),
   );
   const edited = entries.findLastIndex((entry) => entry.routes.length > 1);
@@ -167,5 +166,5 @@ if (data.graphs.length) {
 document.querySelectorAll("#servers .picture").forEach((box, at) => {
   const drawing = data.portraits[at];
   paint(box, (width) => picture(drawing, 0, width, box.nextElementSibling.textContent, true));
-  if (drawing.note) box.nextElementSibling.append(html("small", {}, drawing.note));
+  if (drawing.partial) box.nextElementSibling.append(html("small", {}, "part of the graph"));
 });
