@@ -16,6 +16,7 @@ from dygrace_ray.pipeline.folder import Run
 from dygrace_ray.pipeline.tables import read_all
 from dygrace_ray.report import page, rows, sample
 from dygrace_ray.report.patterns import EditTally, servers
+from dygrace_ray.search.script import Edit
 from dygrace_ray.storage.location import Location
 from tests.report_runs import AWKWARD, EDITED, awkward_run, drifting_run  # noqa: F401
 from tests.runs import table
@@ -78,13 +79,23 @@ def test_patterns_agree_with_the_tables(drifting):
     assert all(server[1:] == (classes[server.graph_id], counts[server.graph_id]) for server in top)
 
 
+def test_the_tally_gives_mean_new_weights():
+    tally = EditTally()
+    tally.add_script("a", [Edit("set_weight", "1", "2", 2.0), Edit("set_weight", "2", "3", 5.0)])
+    tally.add_script("a", [Edit("remove_node", "1")])
+    assert [(count, tally.mean_weight("a", kind)) for kind, count in tally.commonest("a")] == [
+        (2, 3.5),
+        (1, None),
+    ]
+
+
 def test_histograms_hold_every_graph_and_show_the_drift(drifting, tmp_path, few):
     calm, moved = data_in(written(drifting, tmp_path))["shifts"]
     assert (calm["before"], calm["after"], moved["after"]) == (0, 1, 2)
 
     def gap(shift):
         for each in shift["histograms"]:
-            assert sum(each["before"]) == pytest.approx(1000, abs=12) == sum(each["after"])
+            assert sum(each["before"]) == pytest.approx(1000, abs=20) == sum(each["after"])
         pairs = (
             pair for each in shift["histograms"] for pair in zip(each["before"], each["after"], strict=True)
         )

@@ -65,9 +65,12 @@ class Drawing:
         edges = _fewer(every)
         edge_looks, edge_note = _tagged([edge.look for edge in edges], "edges")
         looks, node_note = _tagged([_look(before.nodes.get(n), after.nodes.get(n)) for n in names], "nodes")
-        stretch = 1.8 if len(edits) <= FEW_EDITS else 1.2  # Leaves room for an edited edge's tag.
-        points = positions(len(names), {edge[:2]: stretch if edge.look.change else 1 for edge in edges})
         edited = {end for edit in edits for end in (edit.source, edit.target)}
+        # Room for the tags of a few edits. Edges beside them grow too, or a triangle would go flat.
+        roomy = {at for at, name in enumerate(names) if name in edited and len(edits) <= FEW_EDITS}
+        points = positions(
+            len(names), {edge[:2]: (1, 1.5, 1.8)[(edge[0] in roomy) + (edge[1] in roomy)] for edge in edges}
+        )
         texts = [clipped(name, 10) for name in names]
         if sum(map(len, texts)) > MOST_LETTERS:
             texts = [text if name in edited else "" for name, text in zip(names, texts, strict=True)]

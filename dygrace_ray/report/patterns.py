@@ -24,9 +24,10 @@ MOST_SERVERS = 6
 
 @dataclass
 class EditTally:
-    """Counts by the query's class."""
+    """Counts by the query's class. `weights` sums the new weights by class and kind of edit."""
 
     kinds: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    weights: defaultdict[tuple[str, str], float] = field(default_factory=lambda: defaultdict(float))
     answered: Counter[str] = field(default_factory=Counter)
     tried: int = 0
     verified: int = 0
@@ -36,7 +37,17 @@ class EditTally:
     def of(cls, run: Run) -> EditTally:
         """Every graph's first answer in `RUN/edits`."""
         tally, keys = cls(), ["graph_class", "op", "on_edge", "type"]
-        columns = ["graph_class", "answer", "step", "op", "target", "type", "verified", "oracle_calls"]
+        columns = [
+            "graph_class",
+            "answer",
+            "step",
+            "op",
+            "target",
+            "weight",
+            "type",
+            "verified",
+            "oracle_calls",
+        ]
         snapshots = (pieces(run, "edits", index, columns) for index in range(len(run.records)))
         for piece in itertools.chain.from_iterable(snapshots):
             rows = piece.filter(pc.less_equal(piece["answer"], 1))
@@ -47,16 +58,28 @@ class EditTally:
             for each in graphs["graph_class"].filter(graphs["op"].is_valid()).value_counts().to_pylist():
                 tally.answered[each["values"]] += each["counts"]
             edits = rows.append_column("on_edge", rows["target"].is_valid()).filter(rows["op"].is_valid())
-            for each in edits.group_by(keys, use_threads=False).aggregate([([], "count_all")]).to_pylist():
-                kind = kind_of_edit(each["op"], each["on_edge"], each["type"])
-                tally.kinds[each["graph_class"]][kind] += each["count_all"]
+            sums = edits.group_by(keys, use_threads=False).aggregate([([], "count_all"), ("weight", "sum")])
+            for each in sums.to_pylist():
+                tally._add(*(each[name] for name in (*keys, "weight_sum", "count_all")))
         return tally
 
     def add_script(self, graph_class: str, edits: Iterable[Edit]) -> None:
         self.answered[graph_class] += 1
-        self.kinds[graph_class].update(
-            kind_of_edit(edit.op, edit.target is not None, edit.type) for edit in edits
-        )
+        for edit in edits:
+            self._add(graph_class, edit.op, edit.target is not None, edit.type, edit.weight, 1)
+
+    def _add(
+        self, graph_class: str, op: str, on_edge: bool, new_type: str | None, weight: float | None, count: int
+    ) -> None:
+        kind = kind_of_edit(op, on_edge, new_type)
+        self.kinds[graph_class][kind] += count
+        if weight is not None:
+            self.weights[graph_class, kind] += weight
+
+    def mean_weight(self, graph_class: str, kind: str) -> float | None:
+        """Of the edges that edits of this kind add or reweight."""
+        total = self.weights.get((graph_class, kind))
+        return None if total is None else total / self.kinds[graph_class][kind]
 
     @property
     def edits(self) -> int:

@@ -12,7 +12,7 @@ from dygrace_ray.report.rows import pieces
 
 MOST_GRAPHS = 5000
 MOST_SHIFTS = 100  # Alarms are kept first, and then the latest.
-BINS = 24
+BINS = 40
 
 
 def shifts(run: Run) -> list[dict[str, Any]]:
