@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from dygrace_ray.edits.editor import Editor
-from dygrace_ray.edits.moves import OPS, Query, joined
+from dygrace_ray.edits.moves import OPS, Query, grown
 from dygrace_ray.edits.options import EditOptions
 from dygrace_ray.edits.proposals import Proposer
 from dygrace_ray.edits.references import References
@@ -89,11 +89,9 @@ def test_edited_batches_agree_with_applying_edits_one_by_one(world):
     rng, rows, plans, states = random.Random(0), [], [], []
     for row in range(len(queries)):
         states.append(Query(queries.take([row]), OPS, EditOptions()))
-        proposer, plan = Proposer(states[row], references, rng), ()
-        for step in proposer.fresh(12):
-            plan = joined(plan, step) or plan
+        proposer = Proposer(states[row], references, rng)
         rows += [row] * 3
-        plans += [(), plan, proposer.script(row)]
+        plans += [(), grown((), proposer.fresh(30)), proposer.script(row)]
     batch = edited(queries, rows, plans, [state.names for state in states], references.features_for)
     for at, (row, plan) in enumerate(zip(rows, plans, strict=True)):
         expected = apply_edits(queries.take([row]), map(states[row].edit, plan))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
@@ -12,6 +13,14 @@ from dygrace_ray.search.script import Edit, Op, unused_ids
 OPS = tuple(op.value for op in Op)
 REMOVE_EDGE, REMOVE_NODE, ADD_NODE, ADD_EDGE, SET_WEIGHT, SET_TYPE = range(len(OPS))
 NODE = -1
+_CLASHES = {  # The kinds of move that cannot share a node or an edge with each kind.
+    REMOVE_EDGE: (SET_WEIGHT, SET_TYPE),
+    REMOVE_NODE: (SET_TYPE,),
+    ADD_NODE: (ADD_NODE,),
+    ADD_EDGE: (ADD_EDGE,),
+    SET_WEIGHT: (REMOVE_EDGE, SET_WEIGHT),
+    SET_TYPE: (REMOVE_EDGE, REMOVE_NODE, SET_TYPE),
+}
 
 
 class Move(NamedTuple):
@@ -101,19 +110,23 @@ class Query:
         return min(move.source, self.nodes), min(move.target, self.nodes)  # New nodes are all alike.
 
 
-def joined(plan: Plan, more: Plan) -> Plan | None:
-    """Both together, or None if `more` adds nothing or clashes with `plan`."""
-    if not plan:
-        return more
-    new = [move for move in more if move not in plan]
-    if not new or any(_clash(ours, theirs) for theirs in new for ours in plan):
-        return None
-    return tuple(sorted([*plan, *new]))
+def grown(plan: Plan, steps: Iterable[Plan], length: float = math.inf) -> Plan:
+    """`plan` and each step in turn that does not clash with it, until it has `length` moves."""
+    moves, ops = set(plan), {(move.op, move.source, move.target) for move in plan}
+    linked = {end for move in plan if move.op == ADD_EDGE for end in move[1:3]}
 
+    def clashes(move: Move) -> bool:
+        op, u, v = move[:3]
+        if op == ADD_EDGE and ((REMOVE_NODE, u, NODE) in ops or (REMOVE_NODE, v, NODE) in ops):
+            return True
+        return (op == REMOVE_NODE and u in linked) or any((other, u, v) in ops for other in _CLASHES[op])
 
-def _clash(first: Move, second: Move) -> bool:
-    if first.source == second.source and first.target == second.target:
-        return {first.op, second.op} != {SET_WEIGHT, SET_TYPE}
-    if first.op == ADD_EDGE:
-        first, second = second, first
-    return first.op == REMOVE_NODE and second.op == ADD_EDGE and first.source in second[1:3]
+    for step in steps:
+        if len(moves) >= length:
+            break
+        new = [move for move in step if move not in moves]
+        if not (moves and any(map(clashes, new))):
+            moves.update(new)
+            ops.update(move[:3] for move in new)
+            linked.update(end for move in new if move.op == ADD_EDGE for end in move[1:3])
+    return tuple(sorted(moves))

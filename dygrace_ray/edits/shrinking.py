@@ -12,7 +12,7 @@ import random
 from collections.abc import Generator, Iterable
 from typing import Any, NamedTuple, TypeVar
 
-from dygrace_ray.edits.moves import ADD_NODE, Move, Plan, Query, joined
+from dygrace_ray.edits.moves import ADD_NODE, Move, Plan, Query, grown
 from dygrace_ray.edits.options import EditOptions
 from dygrace_ray.edits.proposals import Proposer
 from dygrace_ray.edits.references import ROUNDING, References
@@ -20,7 +20,8 @@ from dygrace_ray.edits.references import ROUNDING, References
 WIDEST = 40  # Plans scored at a time ...
 NARROWEST = 8
 ROUND_SIZE = 40_000  # ... or fewer, to stay within this many nodes and edges.
-CLIMBS = 14
+CLIMBS = 22
+COARSE_GROUPS = 8
 SCRIPTS = 3
 FORBIDDEN_TRIES = 2000
 LARGEST_GROUP = 256
@@ -76,7 +77,7 @@ class Search:
         self._longest = options.max_edits or math.inf
         self._readings: dict[Plan, Reading] = {}
         self._verdicts: dict[Plan, int | None] = {(): None}
-        self._promising: list[Plan] = []
+        self._promising: list[Plan] = []  # the best first steps
         self._forbidden = 0  # Tries that broke a constraint. They cost no call, but they do cost time.
 
     @property
@@ -110,9 +111,10 @@ class Search:
             if 0 < len(best) <= self._longest or self.exhausted:
                 break
             if (yield from self._flips(plan)):
-                best = min((yield from self._shrink(plan)), best or plan, key=len)
+                best = min((yield from self._shrink(plan, coarse=True)), best or plan, key=len)
         best = best or (yield from self._scatter())
-        return (yield from self._trade((yield from self._rival(best))))
+        best = yield from self._shrink((yield from self._rival(best)))
+        return (yield from self._trade(best))
 
     def _climb(self, steps: list[Plan], script: Plan) -> Asking[Plan]:
         """Add the steps that the autoencoders like best, half as many again after each refusal."""
@@ -122,20 +124,20 @@ class Search:
             if not plan:
                 self._promising = ranked[: self._width // 4]
             more, good = max(1, len(plan) // 2), ranked[: (len(ranked) + 1) // 2]
-            unscored = self._proposer.variants(good[:2], more) if more > len(good) else []
-            grown = _grown(plan, good + unscored, len(plan) + more)
-            if 0 < len(script) <= len(grown) and (yield from self._flips(script)):
-                return (yield from self._shrink(script))
-            if grown == plan or self.exhausted:
+            unscored = self._proposer.variants(good[:2], 2 * more) if more > len(good) else []
+            longer = grown(plan, good + unscored, len(plan) + more)
+            if 0 < len(script) <= len(longer) and (yield from self._flips(script)):
+                return (yield from self._shrink(script, coarse=True))
+            if longer == plan or self.exhausted:
                 break
-            plan = grown
+            plan = longer
             if (yield from self._flips(plan)):
-                return (yield from self._shrink(plan))
+                return (yield from self._shrink(plan, coarse=True))
             steps = self._next_steps(ranked)
         return ()
 
     def _scatter(self) -> Asking[Plan]:
-        """Where the autoencoders and the scripts have failed: random groups, of each kind and mixed, in every size."""
+        """The last resort: random groups of edits, of each kind and mixed, in every size."""
         largest, before = min(LARGEST_GROUP, 2 * self.query.size), 0
         mixes = [self._proposer.kinds, *([kind] for kind in self._proposer.kinds)]
         while before < self.calls:
@@ -143,13 +145,16 @@ class Search:
             for power, kinds in itertools.product(range(largest.bit_length()), mixes):
                 if self.exhausted:
                     break
-                plan = _grown((), self._proposer.fresh(2**power, kinds), 2**power)
+                plan = grown((), self._proposer.fresh(2**power, kinds), 2**power)
                 if (yield from self._flips(plan)):
-                    return (yield from self._shrink(plan))
+                    return (yield from self._shrink(plan, coarse=True))
         return ()
 
-    def _shrink(self, plan: Plan) -> Asking[Plan]:
-        """Drop groups of edits, the least missed first, until no single edit can go."""
+    def _shrink(self, plan: Plan, coarse: bool = False) -> Asking[Plan]:
+        """Drop groups of edits, the least missed first, until no single edit can go.
+
+        If `coarse`, make one pass in a few large groups, since a shorter plan may yet replace this one.
+        """
         while len(plan) > 1:
             before, waiting = plan, list(plan)
             if len(plan) <= self._width:
@@ -163,11 +168,11 @@ class Search:
                     plan, left = rest, set(rest)
                     waiting = [move for move in waiting if move in left]
                     group = max(1, min(2 * group, len(waiting) // 2))
-                elif group > 1:
+                elif group > max(1, coarse * len(plan) // COARSE_GROUPS):
                     group //= 2
                 else:
-                    del waiting[0]
-            if plan == before:
+                    del waiting[:group]
+            if coarse or plan == before:
                 break
         return plan
 
@@ -176,11 +181,13 @@ class Search:
         for kind in self._proposer.kinds:
             if len(plan) < 3 or self.exhausted:
                 break
-            length = min(len(plan) * 3 // 4, self._width)
-            steps = yield from self._ranked((), self._proposer.fresh(self._width // 4, [kind]))
-            rival = _grown((), [*steps[:1], *self._proposer.variants(steps[:1], 2 * length), *steps], length)
+            length = len(plan) * 3 // 4
+            steps = yield from self._ranked(
+                (), self._proposer.fresh(max(NARROWEST, self._width // 4), [kind])
+            )
+            rival = grown((), [*steps[:1], *self._proposer.variants(steps[:1], 2 * length), *steps], length)
             if len(rival) < len(plan) and (yield from self._flips(rival)):
-                plan = yield from self._shrink(rival)
+                plan = yield from self._shrink(rival, coarse=True)
         return plan
 
     def _trade(self, plan: Plan) -> Asking[Plan]:
@@ -191,18 +198,17 @@ class Search:
                 break
             base = () if failures // TRADES % 3 == 2 else self._without(plan, self._rng.sample(plan, 2))
             steps = self._next_steps(self._promising)
-            trades = {step: joined(base, step) for step in steps}
+            trades = {step: grown(base, [step]) for step in steps}
             untried = [
                 step
                 for step, trade in trades.items()
-                if trade and len(trade) < len(plan) and trade not in self._verdicts
+                if len(trade) < len(plan) and trade not in self._verdicts
             ]
             ranked = yield from self._ranked(base, untried)
             failures += TRADES
             for step in ranked[:TRADES]:
-                trade = trades[step]
-                if trade and (yield from self._flips(trade)):
-                    plan, failures = (yield from self._shrink(trade)), 0
+                if (yield from self._flips(trades[step])):
+                    plan, failures = (yield from self._shrink(trades[step])), 0
                     break
         return plan
 
@@ -216,7 +222,7 @@ class Search:
 
     def _ranked(self, plan: Plan, steps: list[Plan]) -> Asking[list[Plan]]:
         """The steps that can follow `plan`, by falling gain for each edit that they add."""
-        plans = {step: both for step in steps if (both := joined(plan, step))}
+        plans = {step: both for step in steps if (both := grown(plan, [step]) if plan else step) != plan}
         base, *readings = yield from self._read([plan, *plans.values()])
         lean = base.lean if base.lean > -math.inf else 0.0
         gains = {
@@ -250,14 +256,6 @@ class Search:
 
     def _without(self, plan: Plan, moves: Iterable[Move]) -> Plan:
         return self.query.sound(set(plan).difference(moves))
-
-
-def _grown(plan: Plan, steps: list[Plan], length: int) -> Plan:
-    for step in steps:
-        if len(plan) >= length:
-            break
-        plan = joined(plan, step) or plan
-    return plan
 
 
 def _best_first(merits: dict[T, tuple[float, float]]) -> list[T]:

@@ -25,7 +25,7 @@ from dygrace_ray.pipeline.shards import gather
 from dygrace_ray.settings import Align
 
 REFERENCES = 4000
-SHARD_GRAPHS = 192
+SHARD_GRAPHS = 128
 SHARD_SIZE = 30_000  # nodes plus edges
 
 

@@ -1,5 +1,7 @@
 """Edit distances under a node matching that is searched for, pair by pair."""
 
+from typing import Any
+
 import numpy as np
 
 from dygrace_ray.search.matching_kernels import match_pairs
@@ -55,7 +57,9 @@ def _match(queries: Shapes, candidates: Shapes, pairs: np.ndarray, effort: int) 
 
 def _read_only(shapes: Shapes) -> Shapes:
     """Numba would compile again for every mix of writable and read-only arrays."""
-    views = [np.ascontiguousarray(array).view() for array in shapes[:-1]]
-    for view in views:
+    views: dict[str, Any] = {
+        name: np.ascontiguousarray(getattr(shapes, name)).view() for name in Shapes._fields[:-1]
+    }
+    for view in views.values():
         view.flags.writeable = False
-    return shapes._make([*views, bool(shapes.directed)])
+    return Shapes(directed=bool(shapes.directed), **views)

@@ -16,7 +16,7 @@ SWAP_WORK = 14  # Links that swaps may visit, for each node, edge and unit of ef
 
 
 @inlined
-def _link_gain(work: Work, size: int, link: int, v: int) -> int:
+def _link_gain(work: Work, size: int, link: int, v: int) -> np.int64:
     """What a query link gains when the node that owns it is paired with `v`."""
     a, b = work.query, work.candidate
     y, e = np.int64(a.partner[a.links[link, 0]]), a.links[link, 1]
@@ -26,7 +26,7 @@ def _link_gain(work: Work, size: int, link: int, v: int) -> int:
 
 
 @inlined
-def _place(work: Work, size: int, u: int, v: int) -> int:
+def _place(work: Work, size: int, u: int, v: int) -> np.int64:
     """Put query node `u` on `v`, and return what it gains there with the nodes placed so far."""
     a = work.query
     a.partner[u] = v
@@ -102,10 +102,10 @@ def _grow(work: Work, size: int, seed: int, seed_partner: int) -> int:
 
 
 @step
-def _pair_the_rest(work: Work, size: int) -> int:
+def _pair_the_rest(work: Work, size: int) -> np.int64:
     """Pair the nodes that growth left over, by type where a like one is near in rank."""
     a, b = work.query, work.candidate
-    gain = free = 0
+    gain, free = np.int64(0), 0
     for rank in range(size):
         x = a.order[rank]
         if a.partner[x] == size:

@@ -132,18 +132,18 @@ def index_edges(work: Work, shapes: Shapes, row: int, size: int, present: int) -
 
 
 @step
-def _bisect(first: np.ndarray, heads: np.ndarray, v: int, y: int) -> int:
+def _bisect(first: np.ndarray, heads: np.ndarray, v: int, y: int) -> np.int64:
     low, high = np.int64(first[v]), np.int64(first[v + 1])
     while low < high:
         middle = (low + high) >> 1
         if heads[middle] == y:
             return middle + 1
         low, high = (middle + 1, high) if heads[middle] < y else (low, middle)
-    return 0
+    return np.int64(0)
 
 
 @inlined
-def edge_between(work: Work, size: int, tail: int, head: int) -> int:
+def edge_between(work: Work, size: int, tail: int, head: int) -> np.uint32:
     """The candidate's edge, counted from 1, or 0 if it has none."""
     if size <= DENSE_NODES:
         return work.table[np.uint64(tail * (size + 1) + head)]
