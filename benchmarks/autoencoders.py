@@ -5,6 +5,7 @@ The baseline gets its batches ready-made, outside the timing. Both sides get the
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,7 +23,7 @@ from dygrace_ray.model.encoding import Inputs
 from dygrace_ray.model.features import describe
 from dygrace_ray.model.loss import LOOSE_ANCHOR, OWN_CLASS, Loss
 from dygrace_ray.model.member import WEIGHT_DECAY
-from dygrace_ray.model.network import Autoencoder, Precision, build, repeatable
+from dygrace_ray.model.network import Autoencoder, build, repeatable
 from dygrace_ray.model.scoring import score
 from dygrace_ray.model.state import Model
 from dygrace_ray.model.team import Lesson, LocalTeam
@@ -52,9 +53,7 @@ class PlainAutoencoder(nn.Module):
             self.convolutions.append(convolution)
             self.roots.append(root)
         self.latent = nn.Parameter(ours.encoder.latent.detach().clone())
-        columns = ours.precision.out.in_features - ours.precision.hidden.out_features
-        self.precision = Precision(ours.encoder.biases.numel(), columns)
-        self.precision.load_state_dict(ours.precision.state_dict())
+        self.precision = copy.deepcopy(ours.precision)
 
     def forward(self, batch: Batch) -> Tensor:
         states, sums = batch.x, []
@@ -63,8 +62,8 @@ class PlainAutoencoder(nn.Module):
             sums.append(global_add_pool(states, batch.batch, len(batch)))
         z, _ = to_dense_batch(states @ self.latent, batch.batch, batch_size=len(batch))
         residual = (z @ z.transpose(1, 2) - batch.adjacency).square().sum((1, 2))
-        precision = self.precision(torch.cat(sums, dim=1), batch.ptr.diff(), batch.context)
-        return torch.stack([residual.log1p(), precision])
+        precision = self.precision(torch.cat(sums, dim=1), batch.factors, batch.context)
+        return torch.stack([residual.log1p(), precision]).double()
 
 
 def pyg_batch(inputs: Inputs) -> Batch:
@@ -75,7 +74,7 @@ def pyg_batch(inputs: Inputs) -> Batch:
         edge_index = torch.tensor(np.stack([one.neighbours, owners(one.starts)]))
         graphs.append(Data(torch.tensor(one.nodes), edge_index, torch.tensor(one.values)))
     batch = Batch.from_data_list(graphs)
-    batch.context = torch.tensor(inputs.graphs)
+    batch.factors, batch.context = map(torch.tensor, inputs.pooling())
     batch.adjacency = to_dense_adj(batch.edge_index, batch.batch, batch.edge_attr, batch_size=len(graphs))
     return batch
 
@@ -133,7 +132,7 @@ def _scoring(model: Model, inputs: Inputs) -> Row:
     parts = [inputs.take(rows) for rows in np.arange(len(inputs.graphs)).reshape(-1, SCORING_BATCH)]
     batches = [pyg_batch(part) for part in parts]
     plain_networks = [PlainAutoencoder(network) for network in _networks(model)]
-    networks = [network.finished() for network in _networks(model)]
+    networks = [network.eval() for network in _networks(model)]
 
     def ours() -> list[np.ndarray]:
         return [network.log_errors(part) for part in parts for network in networks]

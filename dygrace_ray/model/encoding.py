@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dygrace_ray.graphs.ragged import select
+from dygrace_ray.compiled import kernel
+from dygrace_ray.graphs.ragged import offsets_of
 from dygrace_ray.model.cuts import CUT_COLUMNS, Cuts
 from dygrace_ray.model.features import Features, Vocabulary
 
 CLIP = 8.0  # Standard deviations. One wild value should not drown the other columns.
 WIDEST = 4.0  # The most deviations that a column spans in training.
+USUAL_NODES = 16
+CONTEXT_GAIN = 0.25  # Graph columns are many and easy to overfit, so they enter weakly.
 LEAST_MARGIN = 0.25  # On the features' logarithmic scale: about a quarter more, or less.
 
 
@@ -28,23 +31,46 @@ class Inputs(NamedTuple):
     nodes: np.ndarray  # (N, node columns) float32
     graphs: np.ndarray  # (G, graph columns) float32, the cuts last
 
+    def pooling(self) -> tuple[np.ndarray, np.ndarray]:
+        """What the precision reads besides the sums of a graph's states, as float32.
+
+        First (G, 2) factors, which turn a sum into a mean and into a sum that is damped for large graphs.
+        Then the weakened graph columns, after a 1 that stands in for a bias.
+        """
+        counts = np.diff(self.offsets).astype(np.float32)[:, None]
+        divisors = np.concatenate([np.maximum(counts, 1), np.sqrt(USUAL_NODES * (USUAL_NODES + counts))], 1)
+        return 1 / divisors, np.concatenate([np.ones_like(counts), CONTEXT_GAIN * self.graphs], axis=1)
+
     def take(self, rows: np.ndarray) -> Inputs:
-        offsets, nodes = select(self.offsets, rows)
-        entry_offsets, entries = select(self.starts[self.offsets], rows)
-        moved = np.repeat((offsets[:-1] - self.offsets[rows]).astype(np.int32), np.diff(entry_offsets))
-        starts = self.starts[nodes] + np.repeat(
-            entry_offsets[:-1] - self.starts[self.offsets[rows]], np.diff(offsets)
-        )
-        return Inputs(
+        first, last = self.offsets[rows], self.offsets[rows + 1]
+        offsets = offsets_of(last - first)
+        entries = int((self.starts[last] - self.starts[first]).sum())
+        taken = Inputs(
             offsets,
-            np.append(starts, entry_offsets[-1]),
-            self.neighbours[entries] + moved,
-            self.values[entries],
-            self.norms[entries],
+            np.zeros(offsets[-1] + 1, np.int64),
+            np.empty(entries, np.int32),
+            *np.empty((2, entries), np.float32),
             self.energy[rows],
-            self.nodes.take(nodes, axis=0),
+            np.empty((offsets[-1], self.nodes.shape[1]), np.float32),
             self.graphs[rows],
         )
+        _copy_graphs(self, first, taken)
+        return taken
+
+
+@kernel
+def _copy_graphs(whole: Inputs, firsts: np.ndarray, taken: Inputs) -> None:
+    width, entry = whole.nodes.shape[1], 0
+    for graph in range(len(firsts)):
+        moved = taken.offsets[graph] - firsts[graph]
+        for node in range(taken.offsets[graph], taken.offsets[graph + 1]):
+            for column in range(width):
+                taken.nodes[node, column] = whole.nodes[node - moved, column]
+            for at in range(whole.starts[node - moved], whole.starts[node - moved + 1]):
+                taken.neighbours[entry] = whole.neighbours[at] + moved
+                taken.values[entry], taken.norms[entry] = whole.values[at], whole.norms[at]
+                entry += 1
+            taken.starts[node + 1] = entry
 
 
 class Scale(NamedTuple):

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +13,12 @@ from dygrace_ray.compiled import kernel
 from dygrace_ray.graphs.batch import GraphBatch
 from dygrace_ray.graphs.ragged import owners
 from dygrace_ray.model import structure
-from dygrace_ray.model.structure import LARGEST, Adjacency
+from dygrace_ray.model.structure import Adjacency, ends_of
 
+LARGEST = 1e15  # Weights and features are cut here, so that sums of their squares stay finite.
 MOST_NODE_TYPES = 40
 MOST_EDGE_TYPES = 12
-PAIRED_TYPES = 6  # Edges are also counted by the types of their ends, for this many of the commonest.
+MOST_PAIRS = 24
 
 
 @dataclass(frozen=True)
@@ -29,14 +28,14 @@ class Vocabulary:
     node_types: tuple[str, ...]
     edge_types: tuple[str, ...]
     feature_names: tuple[str, ...]
+    pairs: tuple[int, ...]  # Edges are also counted by their ends' types. These are keys from `_pairs`.
 
     @classmethod
     def of(cls, batch: GraphBatch) -> Vocabulary:
-        return cls(
-            _commonest(batch.node_types, MOST_NODE_TYPES),
-            _commonest(batch.edge_types, MOST_EDGE_TYPES),
-            batch.feature_names,
-        )
+        node_types = _commonest(batch.node_types, MOST_NODE_TYPES)
+        codes = _codes(batch.node_types, node_types)
+        pairs = () if codes is None else _commonest(pa.array(_pairs(batch, codes)), MOST_PAIRS)
+        return cls(node_types, _commonest(batch.edge_types, MOST_EDGE_TYPES), batch.feature_names, pairs)
 
     def covers(self, batch: GraphBatch) -> bool:
         """Whether nearly all the nodes and edges that a new vocabulary would name are named by this one."""
@@ -92,12 +91,13 @@ def describe(batch: GraphBatch, vocabulary: Vocabulary) -> Features:
     return Features(adjacency, signed_log(nodes), signed_log(graphs), energy * (1 if batch.directed else 2))
 
 
-def _commonest(types: pa.Array, most: int) -> tuple[str, ...]:
-    """Types that are seen once or twice stay out, so that the shared column is trained too."""
-    found = pc.value_counts(types)
-    counts = Counter(dict(zip(found.field(0).to_pylist(), found.field(1).to_pylist(), strict=True)))
-    ranked = sorted((name for name in counts if name and counts[name] > 2), key=lambda n: (-counts[n], n))
-    return tuple(ranked[:most])
+def _commonest(items: pa.Array, most: int) -> tuple:
+    """Items that are seen once or twice stay out, so that the column for other types is trained too."""
+    found = pc.value_counts(items)
+    counted = zip(found.field(1).to_pylist(), found.field(0).to_pylist(), strict=True)
+    return tuple(
+        item for _, item in sorted((-count, item) for count, item in counted if item and count > 2)[:most]
+    )
 
 
 def _codes(types: pa.Array, known: tuple[str, ...]) -> np.ndarray | None:
@@ -109,26 +109,25 @@ def _codes(types: pa.Array, known: tuple[str, ...]) -> np.ndarray | None:
 
 
 def _types(batch: GraphBatch, vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray]:
-    """Per node, its type and its edges of each type. Per graph, the edges between each two types."""
-    nodes, graphs = int(batch.node_offsets[-1]), len(batch)
-    split, paired = len(vocabulary.node_types) + 1, min(len(vocabulary.node_types), PAIRED_TYPES)
+    """Per node, its type and its edges of each type. Per graph, the edges between each pair of types."""
+    nodes, split = int(batch.node_offsets[-1]), len(vocabulary.node_types) + 1
     table = np.zeros((split + len(vocabulary.edge_types) + 1, nodes), np.float32)
-    couples = np.array(list(combinations_with_replacement(range(paired), 2)), np.int64).reshape(-1, 2)
-    pairs = np.zeros((len(couples), graphs))
-    node_codes = _codes(batch.node_types, vocabulary.node_types)
-    edge_codes = _codes(batch.edge_types, vocabulary.edge_types)
-    if node_codes is None and edge_codes is None:
-        return table, pairs
-    owner = owners(batch.edge_offsets)
-    ends = [batch.node_offsets[owner] + end for end in (batch.source, batch.target)]
-    if node_codes is not None:
-        table[:split] = node_codes == np.arange(split)[:, None]
-        slots = np.full((split + 1, split + 1), len(couples))
-        slots[couples[:, 0], couples[:, 1]] = slots[couples[:, 1], couples[:, 0]] = np.arange(len(couples))
-        pairs = _tally(slots[node_codes[ends[0]], node_codes[ends[1]]], owner, len(couples), graphs)
-    if edge_codes is not None:
-        table[split:] = _tally(np.tile(edge_codes, 2), np.concatenate(ends), len(table) - split, nodes)
-    return table, pairs
+    counts = np.zeros((len(vocabulary.pairs), len(batch)))
+    if (codes := _codes(batch.node_types, vocabulary.node_types)) is not None:
+        table[:split] = codes == np.arange(split)[:, None]
+        rows = pc.index_in(_pairs(batch, codes), pa.array(vocabulary.pairs, pa.int32())).fill_null(
+            len(counts)
+        )
+        counts = _tally(rows.to_numpy(), owners(batch.edge_offsets), *counts.shape)
+    if (codes := _codes(batch.edge_types, vocabulary.edge_types)) is not None:
+        table[split:] = _tally(np.tile(codes, 2), np.concatenate(ends_of(batch)), len(table) - split, nodes)
+    return table, counts
+
+
+def _pairs(batch: GraphBatch, codes: np.ndarray) -> np.ndarray:
+    """For each edge, a positive key of its ends' type codes in either order."""
+    first, second = (codes[end] + 1 for end in ends_of(batch))
+    return np.minimum(first, second) << 8 | np.maximum(first, second)
 
 
 def _tally(rows: np.ndarray, columns: np.ndarray, height: int, width: int) -> np.ndarray:

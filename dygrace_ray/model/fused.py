@@ -1,4 +1,7 @@
-"""The default encoder and the inner-product decoder as one step of torch's autograd, run by `kernels`."""
+"""The whole default autoencoder as one step of torch's autograd, run by `kernels` on a CPU.
+
+It computes what `Autoencoder.plain` does. In the backward pass, `by_x` is the gradient of x.
+"""
 
 from typing import Any
 
@@ -12,40 +15,66 @@ from dygrace_ray.model.lanes import WIDTH
 
 
 class Fused(torch.autograd.Function):
-    """From the inputs and `Convolutions`' parameters to (G,) residuals and (layers, G, WIDTH) sums."""
-
     @staticmethod
-    def forward(saved: Any, inputs: Inputs, learning: bool, *parameters: Tensor) -> tuple[Tensor, Tensor]:
-        latent, biases, *layers = (parameter.detach().numpy() for parameter in parameters)
+    def forward(saved: Any, inputs: Inputs, learning: bool, *parameters: Tensor) -> Tensor:
+        hidden, out, latent, biases, *layers = arrays = [
+            parameter.detach().numpy() for parameter in parameters
+        ]
         nodes, graphs = len(inputs.nodes), len(inputs.graphs)
         links = inputs.offsets, inputs.starts, inputs.neighbours
         both, sums = _empty(nodes, 2 * WIDTH), _empty(len(layers), graphs, WIDTH)
-        states = [inputs.nodes, *_empty(len(layers), nodes, WIDTH)]
+        # Only learning needs each layer's states afterwards.
+        kept = _empty(len(layers), nodes, WIDTH) if learning else [_empty(nodes, WIDTH)] * len(layers)
+        states = [inputs.nodes, *kept]
         for depth, weight in enumerate(layers):
             kernels.multiply(states[depth], False, weight, both)
             kernels.gather(both, biases[depth], *links, inputs.norms, states[depth + 1], sums[depth])
-        z, slope, terms = _empty(nodes, WIDTH), _empty(nodes * learning, WIDTH), _empty(graphs, WIDTH)
+
+        z, slope, terms = (
+            both.reshape(-1, WIDTH)[:nodes],
+            _empty(nodes * learning, WIDTH),
+            _empty(graphs, WIDTH),
+        )
         kernels.multiply(states[-1], False, latent, z)
         kernels.reconstruct(z, *links, inputs.values, slope, terms)
-        saved.arrays = inputs, latent, biases, layers, states, slope, both, z
-        return torch.from_numpy(terms.sum(1, np.float64) + inputs.energy), torch.from_numpy(sums)
+        error = 1 + np.maximum(terms.sum(1, np.float64) + inputs.energy, 0)
+
+        factors, context = inputs.pooling()
+        pooled = factors[:, :, None, None] * sums.transpose(1, 0, 2)[:, None]
+        summary, units = _empty(graphs, len(hidden)), _empty(graphs, WIDTH)
+        np.concatenate([pooled.reshape(graphs, -1), context], axis=1, out=summary)
+        kernels.multiply(summary, False, hidden, units)
+        read = np.concatenate([np.maximum(units, 0), summary], axis=1)
+        saved.arrays = inputs, arrays, states, both, slope, error, factors, summary, read
+        return torch.from_numpy(np.array([np.log(error), (read * out).sum(1)]))
 
     @staticmethod
-    def backward(saved: Any, by_residual: Tensor, by_sums: Tensor) -> tuple[Tensor | None, ...]:
-        """`by_x` is the gradient of x. The forward pass's scratch arrays are used again."""
-        inputs, latent, biases, layers, states, by_output, both, by_states = saved.arrays
-        links = inputs.offsets, inputs.starts, inputs.neighbours, inputs.norms
-        pooled = by_sums.contiguous().numpy()
-        by_latent, by_biases, *by_layers = (np.empty_like(array) for array in (latent, biases, *layers))
-        by_output *= np.repeat(4 * by_residual.numpy().astype(np.float32), np.diff(inputs.offsets))[:, None]
+    def backward(saved: Any, by_logs: Tensor) -> tuple[Tensor | None, ...]:
+        inputs, arrays, states, both, by_output, error, factors, summary, read = saved.arrays
+        hidden, out, latent, _, *layers = arrays
+        by_hidden, by_out, by_latent, by_biases, *by_layers = gradients = [np.empty_like(x) for x in arrays]
+        by_error, by_precision = by_logs.numpy().astype(np.float32)
+
+        np.sum(read * by_precision[:, None], axis=0, out=by_out)
+        by_units = by_precision[:, None] * out[:WIDTH] * (read[:, :WIDTH] > 0)
+        kernels.multiply(summary, True, by_units, by_hidden)
+        by_pooled = np.empty((len(read), 2 * by_biases.size), np.float32)
+        kernels.multiply(by_units, False, hidden[: 2 * by_biases.size].T.copy(), by_pooled)
+        by_pooled += by_precision[:, None] * out[WIDTH : WIDTH + 2 * by_biases.size]
+        by_sums = (by_pooled.reshape(len(read), 2, -1, WIDTH) * factors[:, :, None, None]).sum(1)
+
+        by_output *= np.repeat(4 * by_error / error.astype(np.float32), np.diff(inputs.offsets))[:, None]
         kernels.multiply(states[-1], True, by_output, by_latent)
-        weight = latent
+        links = inputs.offsets, inputs.starts, inputs.neighbours, inputs.norms
+        by_states, weight = _empty(*by_output.shape), latent
         for depth in reversed(range(len(layers))):
             kernels.multiply(by_output, False, weight.T.copy(), by_states)
-            kernels.gather_back(both, by_biases[depth], *links, states[depth + 1], by_states, pooled[depth])
+            kernels.gather_back(
+                both, by_biases[depth], *links, states[depth + 1], by_states, by_sums[:, depth].copy()
+            )
             kernels.multiply(states[depth], True, both, by_layers[depth])
             by_output, weight = both, layers[depth]
-        return None, None, *map(torch.from_numpy, (by_latent, by_biases, *by_layers))
+        return None, None, *map(torch.from_numpy, gradients)
 
 
 def _empty(*shape: int) -> np.ndarray:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from dygrace_ray.errors import InputError
 from dygrace_ray.graphs.ragged import spans
+from dygrace_ray.model.encoding import Inputs
 from dygrace_ray.model.network import build, repeatable
 from dygrace_ray.model.scoring import CHUNK
 from dygrace_ray.model.state import Weights
@@ -27,7 +28,9 @@ class Member:
 
     def begin(self, lesson: Lesson, weights: Weights | None, seed: int) -> np.ndarray | None:
         """Start from `weights`, or afresh. Returns the autoencoder's output on the first batch."""
-        self._lesson, self._seed = lesson, seed
+        # Ray's arrays are read-only, for which Numba would compile every kernel again.
+        inputs, held_out = (Inputs(*map(np.array, own)) for own in (lesson.inputs, lesson.held_out))
+        self._lesson, self._seed = lesson._replace(inputs=inputs, held_out=held_out), seed
         with repeatable(seed):
             widths = lesson.inputs.nodes.shape[1], lesson.inputs.graphs.shape[1]
             self._network = build(lesson.architecture, widths, weights, self.device)
@@ -48,7 +51,7 @@ class Member:
         weights, held = self._network.weights(), self._lesson.held_out
         logs = np.empty(len(held.graphs))
         with repeatable(self._seed):
-            self._network.finished()
+            self._network.eval()
             for start, stop in spans(np.diff(held.offsets) + 1, CHUNK):
                 logs[start:stop] = self._network.log_errors(held.take(np.arange(start, stop)))
         self._turn = None
@@ -83,11 +86,11 @@ class Adam:
 
     def step(self, output: Tensor, upstream: Tensor, rate: float) -> None:
         parts = torch.autograd.grad((output * upstream).sum(), self._parameters, materialize_grads=True)
-        gradient = torch.cat([part.flatten() for part in parts])
+        gradient = torch.cat([part.reshape(-1) for part in parts])
         gradient /= gradient.norm().clamp(min=1)
         self._steps += 1
         self._mean.lerp_(gradient, 0.1 / (1 - 0.9**self._steps))
         self._square.lerp_(gradient.square_(), 0.01 / (1 - 0.99**self._steps))
         self._flat.mul_(1 - rate * WEIGHT_DECAY).addcdiv_(
-            self._mean, (self._square + 1e-16).sqrt_(), value=-rate
+            self._mean, self._square.sqrt().add_(1e-8), value=-rate
         )

@@ -20,8 +20,6 @@ from dygrace_ray.plugins import Plugin
 
 LAYERS = 3
 PAPER_WIDTH = 8
-USUAL_NODES = 16  # Sums over a graph's nodes are in units of this many.
-CONTEXT_GAIN = 0.25  # Graph features are many and easy to overfit, so they enter weakly.
 
 
 class Convolutions(nn.Module):
@@ -35,7 +33,7 @@ class Convolutions(nn.Module):
         self.layers = nn.ParameterList(torch.randn(width, 2 * WIDTH) / (2 * width) ** 0.5 for width in widths)
 
     def forward(self, graphs: Graphs) -> tuple[Tensor, Tensor]:
-        """Z, and every layer's states side by side. `Fused` does the same faster on a CPU."""
+        """Z, and every layer's states side by side."""
         (source, target), norms = graphs.edge_index, graphs.tensor(graphs.inputs.norms)[:, None]
         states = [graphs.nodes]
         for weight, bias in zip(self.layers, self.biases, strict=True):
@@ -60,19 +58,13 @@ class Precision(nn.Module):
 
     def __init__(self, states: int, columns: int) -> None:
         super().__init__()
-        self.hidden, self.out = nn.Linear(2 * states + columns, WIDTH), nn.Linear(WIDTH + columns, 1)
-        nn.init.zeros_(self.out.weight)
-        nn.init.zeros_(self.out.bias)
+        rows = 2 * states + 1 + columns
+        self.hidden = nn.Parameter(torch.randn(rows, WIDTH) / (3 * rows) ** 0.5)
+        self.out = nn.Parameter(torch.zeros(WIDTH + rows))
 
-    def forward(self, sums: Tensor, counts: Tensor, context: Tensor) -> Tensor:
-        kind = self.out.weight.dtype
-        sums, context = sums.to(kind), context.to(kind) * CONTEXT_GAIN
-        pooled = [
-            sums / counts.clamp(min=1)[:, None],
-            (sums.abs() / USUAL_NODES).log1p().copysign(sums.detach()),
-        ]
-        hidden = self.hidden(torch.cat([*pooled, context], dim=1)).relu()
-        return self.out(torch.cat([hidden, context], dim=1))[:, 0].double()
+    def forward(self, sums: Tensor, factors: Tensor, context: Tensor) -> Tensor:
+        summary = torch.cat([(factors[:, :, None] * sums[:, None]).flatten(1), context], dim=1)
+        return torch.cat([(summary @ self.hidden).relu(), summary], dim=1) @ self.out
 
 
 class Autoencoder(nn.Module):
@@ -96,47 +88,39 @@ class Autoencoder(nn.Module):
             self.decoder.eval()(z, edge)
         self.precision = Precision(states, graph_columns) if architecture.precision else None
         self.device = torch.device("cpu")
+        self._fusable: list[Tensor] = []
+        if isinstance(self.encoder, Convolutions) and self.decoder is None and self.precision is not None:
+            self._fusable = [*self.precision.parameters(), *self.encoder.parameters()]
 
     def forward(self, inputs: Inputs) -> Tensor:
         """(2, G) float64: the logs of 1 + each graph's squared error, and of its precision.
 
         The reconstruction error is their product.
         """
-        fused = isinstance(self.encoder, Convolutions) and self.decoder is None and self.device.type == "cpu"
-        residual, sums = self.fused(inputs) if fused else self.plain(inputs)
-        error = residual.clamp(min=0).log1p()
-        if self.precision is None:
-            return torch.stack([error, torch.zeros_like(error)])
-        counts, context = (
-            torch.from_numpy(x).to(self.device) for x in (np.diff(inputs.offsets), inputs.graphs)
-        )
-        return torch.stack([error, self.precision(sums, counts, context)])
+        if self._fusable and self.device.type == "cpu":
+            return Fused.apply(inputs, torch.is_grad_enabled(), *self._fusable)
+        return self.plain(inputs)
 
-    def fused(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
-        residual, sums = Fused.apply(inputs, torch.is_grad_enabled(), *self.encoder.parameters())
-        return residual, sums.transpose(0, 1).flatten(1)
-
-    def plain(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
-        """Each graph's ‖decoded − A‖², and the sum of its nodes' states."""
+    def plain(self, inputs: Inputs) -> Tensor:
+        """`forward` in torch's own operations, for any parts and any device."""
         graphs = Graphs(inputs, self.device)
         if isinstance(self.encoder, Convolutions):
             z, states = self.encoder(graphs)
         else:
             z = states = self.encoder(graphs.nodes, graphs.edge_index)
         if self.decoder is None:
-            return inner_product_residual(z, graphs), graphs.total(states)
-        return sampled_residual(self.decoder, z, graphs), graphs.total(states)
+            error = inner_product_residual(z, graphs).clamp(min=0).log1p()
+        else:
+            error = sampled_residual(self.decoder, z, graphs).log1p()
+        if self.precision is None:
+            return torch.stack([error, torch.zeros_like(error)])
+        precision = self.precision(graphs.total(states), *map(graphs.tensor, inputs.pooling()))
+        return torch.stack([error, precision.double()])
 
     def log_errors(self, inputs: Inputs) -> np.ndarray:
-        """(G,) float64. For a `finished` autoencoder."""
+        """(G,) float64. Call `eval` first."""
         with torch.no_grad():
             return self(inputs).sum(0).cpu().numpy()
-
-    def finished(self) -> Autoencoder:
-        """Ready to score. BLAS rounds by batch size, but in float64 too little to reach a float32 error."""
-        if self.precision is not None:
-            self.precision.double()
-        return self.eval()
 
     def weights(self) -> Weights:
         return {name: value.cpu().numpy().copy() for name, value in self.state_dict().items()}

@@ -12,7 +12,7 @@ from dygrace_ray.model.features import describe
 from dygrace_ray.model.network import Autoencoder, build, repeatable
 from dygrace_ray.model.state import Model, Scores
 
-CHUNK = 16_000  # Nodes plus edges at a time: this bounds memory and keeps the work in the cache.
+CHUNK = 40_000  # Nodes plus edges at a time, which bounds memory.
 LARGEST_LOG = 80.0  # exp of this fits a float32.
 
 _built: WeakKeyDictionary[Model, dict[str, list[Autoencoder]]] = WeakKeyDictionary()
@@ -38,5 +38,5 @@ def _networks(model: Model, device: str) -> list[Autoencoder]:
     built = _built.setdefault(model, {})
     if device not in built:
         widths = model.encoding.widths
-        built[device] = [build(model.architecture, widths, own, device).finished() for own in model.weights]
+        built[device] = [build(model.architecture, widths, own, device).eval() for own in model.weights]
     return built[device]

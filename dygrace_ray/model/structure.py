@@ -20,7 +20,6 @@ NODE_MEASURES = (
 DEGREE, LEAF, TRIANGLES, CLUSTERING, CORE, REACH, ECCENTRICITY = range(7)
 STRENGTH, MEAN_WEIGHT, NEGATIVE, LOOP, OUT, IN = range(7, 13)
 
-LARGEST = 1e15  # Weights and features are cut here, so that sums of their squares stay finite.
 MOST_HOPS = 64
 MOST_NODES_FOR_HOPS = 512  # Eccentricity costs nodes × edges, so larger graphs go without.
 
@@ -34,11 +33,16 @@ class Adjacency(NamedTuple):
     values: np.ndarray  # (M,) float32: what the decoder should give for the pair
 
 
+def ends_of(batch: GraphBatch) -> tuple[np.ndarray, np.ndarray]:
+    """Each edge's source and target, numbered across the whole batch."""
+    first = np.repeat(batch.node_offsets[:-1].astype(np.int32), batch.edge_counts)
+    return batch.source + first, batch.target + first
+
+
 def measure(batch: GraphBatch, weights: np.ndarray, values: np.ndarray) -> tuple[Adjacency, np.ndarray]:
     """The adjacency, with each edge's `values`, and the (len(NODE_MEASURES), N) float32 measures."""
     nodes = int(batch.node_offsets[-1])
-    first = np.repeat(batch.node_offsets[:-1].astype(np.int32), batch.edge_counts)
-    source, target = batch.source + first, batch.target + first
+    source, target = ends_of(batch)
     table = np.zeros((len(NODE_MEASURES), nodes), np.float32)
     starts = offsets_of(np.bincount(source, minlength=nodes) + np.bincount(target, minlength=nodes))
     neighbours, shares = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)

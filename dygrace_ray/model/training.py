@@ -130,8 +130,8 @@ def _rule(
 def _without_cuts(weights: Weights) -> Weights:
     """Every fit finds its own cuts, so what was learned of the old ones is dropped."""
     weights = {name: value.copy() for name, value in weights.items()}
-    for name in weights.keys() & {"precision.hidden.weight", "precision.out.weight"}:
-        weights[name][:, -CUT_COLUMNS:] = 0
+    for name in weights.keys() & {"precision.hidden", "precision.out"}:
+        weights[name][-CUT_COLUMNS:] = 0
     return weights
 
 
