@@ -217,7 +217,7 @@ def test_one_edge_in_a_large_graph_is_found_in_few_calls(cycles):
     large = nx.path_graph(1000)
     large.add_edge(500, 502)
     ((query, edits, row),) = answers_of((*cycles[:2], from_networkx([large])), Recorder(cyclic))[1]
-    assert len(edits) == 1 and row["oracle_calls"] < 60
+    assert len(edits) == 1 and row["oracle_calls"] < 100
     assert_flips_minimally(query, edits, cyclic)
 
 

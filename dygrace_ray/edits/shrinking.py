@@ -20,7 +20,7 @@ from dygrace_ray.edits.references import ROUNDING, References
 WIDEST = 40  # Plans scored at a time ...
 NARROWEST = 8
 ROUND_SIZE = 40_000  # ... or fewer, to stay within this many nodes and edges.
-CLIMBS = 22
+LEAST_CLIMB = 32  # A plan may grow to this many edits, plus the query's nodes and edges.
 COARSE_GROUPS = 8
 SCRIPTS = 3
 FORBIDDEN_TRIES = 2000
@@ -119,7 +119,7 @@ class Search:
     def _climb(self, steps: list[Plan], script: Plan) -> Asking[Plan]:
         """Add the steps that the autoencoders like best, half as many again after each refusal."""
         plan: Plan = ()
-        for _ in range(CLIMBS):
+        while len(plan) < LEAST_CLIMB + self.query.size:
             ranked = yield from self._ranked(plan, steps)
             if not plan:
                 self._promising = ranked[: self._width // 4]

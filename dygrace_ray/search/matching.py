@@ -1,12 +1,11 @@
 """Edit distances under a node matching that is searched for, pair by pair."""
 
-from typing import Any
-
 import numpy as np
 
 from dygrace_ray.search.matching_kernels import match_pairs
 from dygrace_ray.search.matching_work import Work, work_arrays
 from dygrace_ray.search.shapes import Shapes
+from dygrace_ray.search.tokens import read_only
 
 MAX_EFFORT = 8
 MIN_SHORTLIST = 12
@@ -51,15 +50,5 @@ def _match(queries: Shapes, candidates: Shapes, pairs: np.ndarray, effort: int) 
         edges = max(edges, (shapes.edge_offsets[rows + 1] - shapes.edge_offsets[rows]).max(initial=0))
     work = work_arrays(nodes, edges, bool(queries.directed))
     distances = np.empty(len(pairs), np.int32)
-    match_pairs(_read_only(queries), _read_only(candidates), pairs, int(effort), work, distances)
+    match_pairs(read_only(queries), read_only(candidates), pairs, int(effort), work, distances)
     return distances, work
-
-
-def _read_only(shapes: Shapes) -> Shapes:
-    """Numba would compile again for every mix of writable and read-only arrays."""
-    views: dict[str, Any] = {
-        name: np.ascontiguousarray(getattr(shapes, name)).view() for name in Shapes._fields[:-1]
-    }
-    for view in views.values():
-        view.flags.writeable = False
-    return Shapes(directed=bool(shapes.directed), **views)

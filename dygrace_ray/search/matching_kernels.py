@@ -43,7 +43,7 @@ def _advance(state: int) -> int:
 
 
 @inlined
-def _below(state: int, count: int) -> int:
+def _below(state: int, count: int) -> np.int64:
     return (((state >> 33) & 0x7FFFFFFF) * np.int64(count)) >> 31
 
 
@@ -144,7 +144,7 @@ def _swap(work: Work, size: int, allowance: int, state: int) -> int:
         other = b.partner[there]
         if _link_gain(work, size, link, np.int64(there)) <= held:
             continue
-        allowance -= 2 + np.int64(a.start[u + 1] - a.start[u] + a.start[other + 1] - a.start[other])
+        allowance -= 2 + int(a.start[u + 1] - a.start[u] + a.start[other + 1] - a.start[other])
         change = -_place(work, size, u, here)
         a.partner[u] = size
         change -= _place(work, size, other, there)
