@@ -5,15 +5,14 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import DATA, Row, best_seconds
-from dygrace_ray.graphs.batch import GraphBatch
+from dygrace_ray.graphs.batch import GraphBatch, by_snapshot
 from dygrace_ray.importers.events import ROLES, read_events
-from dygrace_ray.importers.frames import collect
 
 FILE = DATA / "bitcoin-otc" / "soc-sign-bitcoinotc.csv"
 
 
 def ours() -> dict[str, GraphBatch]:
-    return collect(read_events(FILE, ROLES, period="year"))
+    return by_snapshot(read_events(FILE, ROLES, period="year"))
 
 
 def with_networkx() -> dict[tuple[str, str], nx.Graph]:

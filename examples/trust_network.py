@@ -13,7 +13,8 @@ def risk(graphs):
     return ["risky" if graph.size("weight") < graph.size() else "sound" for graph in graphs]
 
 
-explainer = Explainer(risk, k=3).fit(read_events(sys.argv[1], period="year", directed=True, min_nodes=3))
+years = read_events(sys.argv[1], "source,target,weight,time", period="year", start="2011", directed=True)
+explainer = Explainer(risk, k=3).fit(years)
 print(explainer.drift_[["snapshot", "graphs", "finding", "action", "oracle_calls", "agreement"]])
 
 rows = explainer.explain()  # of the last year

@@ -105,7 +105,7 @@ def test_every_exported_name_loads():
 def test_the_trust_network_example(monkeypatch):
     monkeypatch.setattr(sys, "argv", ["", str(real_data("bitcoin-otc") / "soc-sign-bitcoinotc.csv")])
     result = runpy.run_path(str(EXAMPLES / "trust_network.py"))
-    assert result["nearest"].counterfactual_class == "sound" and len(result["explainer"].drift_) == 7
+    assert result["nearest"].counterfactual_class == "sound" and len(result["explainer"].drift_) == 6
 
 
 def test_the_molecules_example(monkeypatch):

@@ -6,15 +6,17 @@ import pytest
 
 from dygrace_ray import InputError, from_networkx, write_store
 from dygrace_ray.pipeline import learning
+from dygrace_ray.pipeline.audit import too_many_mistakes
 from dygrace_ray.pipeline.doubt import doubt_after_drift
-from dygrace_ray.pipeline.drift import audit_fails, compare
+from dygrace_ray.pipeline.drift import Profile, compare
 from tests.runs import later_firsts, run_here, table, tree_store
 
 
 def errors(rng, count, shift=0.0, share=0.5):
     """Two classes, told apart by the difference of their log errors."""
     side = np.where(rng.random(count) < share, 2.0, -2.0)
-    return np.exp(rng.normal(size=(count, 2)) / 2 + np.outer(side + shift, [0.5, -0.5]))
+    logs = rng.normal(size=(count, 2)) / 2 + np.outer(side + shift, [0.5, -0.5])
+    return Profile(np.exp(logs), rng.normal(size=(count, 2)), logs.argmin(1))
 
 
 @pytest.mark.parametrize("count", [500, 50_000])
@@ -35,12 +37,13 @@ def test_a_new_class_balance_casts_no_doubt_and_a_slide_does():
     rng, shares = np.random.default_rng(0), np.array([0.5, 0.5])
     assert doubt_after_drift(errors(rng, 500), errors(rng, 500, share=0.8), shares) is None
     assert doubt_after_drift(errors(rng, 500), errors(rng, 500, shift=3), shares).everything
+    assert doubt_after_drift(errors(rng, 500), errors(rng, 500, share=1), shares).everything
 
 
 def test_an_audit_allows_the_mistakes_that_the_model_expects():
     wrong = np.arange(50) < 8
-    assert audit_fails(np.tile([0.99, 0.01], (50, 1)), wrong)
-    assert not audit_fails(np.tile([0.8, 0.2], (50, 1)), wrong)
+    assert too_many_mistakes(np.tile([0.99, 0.01], (50, 1)), wrong)
+    assert not too_many_mistakes(np.tile([0.8, 0.2], (50, 1)), wrong)
 
 
 @pytest.fixture(scope="module")

@@ -8,10 +8,10 @@ from scipy.stats import chisquare
 from dygrace_ray.cli.main import main
 from dygrace_ray.errors import InputError
 from dygrace_ray.graphs.arrow import fingerprint
+from dygrace_ray.graphs.batch import by_snapshot
 from dygrace_ray.graphs.nx import from_networkx, to_networkx
 from dygrace_ray.graphs.store import Store
 from dygrace_ray.graphs.tree_cycles import _draw, tree_cycles
-from dygrace_ray.importers.frames import collect
 
 
 def cycles(graph):
@@ -19,7 +19,7 @@ def cycles(graph):
 
 
 def test_graphs_follow_the_recipe():
-    (batch,) = collect(tree_cycles(200, 1)).values()
+    (batch,) = by_snapshot(tree_cycles(200, 1)).values()
     graphs = to_networkx(batch)
     assert fingerprint(from_networkx(graphs)) == fingerprint(batch)
     assert all(len(graph) == 28 and nx.is_connected(graph) for graph in graphs)
@@ -40,7 +40,7 @@ def test_trees_are_uniform():
 @pytest.mark.parametrize(("abrupt", "steps"), [(False, [0, 0, 1, 2]), (True, [0, 0, 1, 1])])
 def test_drift(abrupt, steps):
     stream = tree_cycles(100, 4, grow=3, grow_cycles=2, shift_share=0.2, drift_from=2, abrupt=abrupt)
-    for batch, step in zip(collect(stream).values(), steps, strict=True):
+    for batch, step in zip(by_snapshot(stream).values(), steps, strict=True):
         assert set(batch.node_counts) == {28 + 3 * step}
         assert batch.labels.to_pylist().count("1") == 50 + 20 * step
         assert min(length for graph in to_networkx(batch) for length in cycles(graph)) == 3 + 2 * step

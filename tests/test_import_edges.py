@@ -14,12 +14,12 @@ import pytest
 from dygrace_ray.cli.main import main
 from dygrace_ray.errors import InputError
 from dygrace_ray.graphs.arrow import fingerprint
-from dygrace_ray.graphs.batch import MAX_NODES
+from dygrace_ray.graphs.batch import MAX_NODES, by_snapshot
 from dygrace_ray.graphs.nx import from_networkx
 from dygrace_ray.graphs.store import Store
 from dygrace_ray.importers import grouping, text
 from dygrace_ray.importers.edges import read_edges
-from dygrace_ray.importers.frames import collect, from_frames
+from dygrace_ray.importers.frames import from_frames
 from dygrace_ray.importers.options import Spelling
 from dygrace_ray.importers.tables import read_small_table
 from tests.samples import random_graphs, real_data
@@ -36,7 +36,7 @@ def read(tmp_path):
             if content is not None:
                 paths[name] = tmp_path / f"{name}.csv"
                 paths[name].write_bytes(content if isinstance(content, bytes) else content.encode())
-        return collect(read_edges(**paths, **options))
+        return by_snapshot(read_edges(**paths, **options))
 
     return read
 
@@ -116,11 +116,11 @@ def test_gzip_parquet_and_frames_give_the_same_graphs(read, tmp_path):
     expected = digests(read(content))
     odd = tmp_path / "it's [a] *.CSV.GZ"
     odd.write_bytes(gzip.compress(content.encode()))
-    assert digests(collect(read_edges(odd))) == expected
+    assert digests(by_snapshot(read_edges(odd))) == expected
     frame = pd.read_csv(io.StringIO(content), parse_dates=["snapshot"])
     frame = frame.astype({"graph_id": "category", "source": float, "target": "Int64"})
     frame.to_parquet(tmp_path / "edges.parquet")
-    assert digests(collect(read_edges(tmp_path / "edges.parquet"))) == expected
+    assert digests(by_snapshot(read_edges(tmp_path / "edges.parquet"))) == expected
     mixed = frame.assign(source=["1", 10.0], snapshot=frame.snapshot.dt.to_period("D"))
     for variant in (frame, frame.set_index(["snapshot", "graph_id"]), mixed):
         assert digests(from_frames(variant)) == expected

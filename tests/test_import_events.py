@@ -12,12 +12,11 @@ import pytest
 from dygrace_ray.cli.main import main
 from dygrace_ray.errors import InputError
 from dygrace_ray.graphs.arrow import fingerprint
-from dygrace_ray.graphs.batch import MAX_NODES
+from dygrace_ray.graphs.batch import MAX_NODES, by_snapshot
 from dygrace_ray.graphs.nx import from_networkx, to_networkx
 from dygrace_ray.graphs.store import Store
 from dygrace_ray.importers import codes, network
 from dygrace_ray.importers.events import read_events
-from dygrace_ray.importers.frames import collect
 from dygrace_ray.importers.options import Spelling
 from dygrace_ray.importers.simplices import read_simplices
 from tests.samples import real_data
@@ -38,7 +37,7 @@ COMBINE |= {"first": lambda weights: weights[0], "last": lambda weights: weights
 def read(tmp_path):
     def read(content=SNAP, columns=(), **options):
         (tmp_path / "events.txt.gz").write_bytes(gzip.compress(content.encode()))
-        return collect(read_events(tmp_path / "events.txt.gz", columns, **options))
+        return by_snapshot(read_events(tmp_path / "events.txt.gz", columns, **options))
 
     return read
 
@@ -133,7 +132,7 @@ def test_parquet_with_timestamps(read, tmp_path):
     frame["time"] = pd.to_datetime(frame.time.astype(int), unit="s", utc=True).dt.tz_convert("Asia/Tokyo")
     frame.to_parquet(tmp_path / "log")
     stream = read_events(tmp_path / "log", spelling=Spelling({"source": "from"}), period="day")
-    assert digests(collect(stream)) == digests(read(period="day"))
+    assert digests(by_snapshot(stream)) == digests(read(period="day"))
 
 
 @pytest.mark.parametrize(
@@ -219,7 +218,7 @@ def test_the_papers_recipe(tmp_path):
     ]
     write_simplices(tmp_path, papers)
     options = {"start": "2000", "end": "2001", "min_neighbours": 2, "label_percentile": 25}
-    snapshots = collect(read_simplices(tmp_path, carry_forward=True, **options))
+    snapshots = by_snapshot(read_simplices(tmp_path, carry_forward=True, **options))
     found = {
         (name, graph.graph["graph_id"]): ("".join(graph), graph.size("weight"), graph.graph["label"])
         for name, batch in snapshots.items()
@@ -244,6 +243,6 @@ def test_enron():
     seconds = times / 1000 - (datetime(1970, 1, 1).toordinal() * 86400)
     simplices = zip(np.split(members, np.cumsum(sizes)[:-1]), seconds, strict=True)
     events = [(*pair, 1, time) for nodes, time in simplices for pair in itertools.combinations(nodes, 2)]
-    snapshots = collect(read_simplices(folder))
+    snapshots = by_snapshot(read_simplices(folder))
     assert list(snapshots) == ["1998", "1999", "2000", "2001", "2002"]
     assert digests(snapshots) == digests(reference(events))

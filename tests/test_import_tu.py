@@ -2,8 +2,8 @@ import pytest
 
 from dygrace_ray.cli.main import main
 from dygrace_ray.errors import InputError
+from dygrace_ray.graphs.batch import by_snapshot
 from dygrace_ray.graphs.nx import to_networkx
-from dygrace_ray.importers.frames import collect
 from dygrace_ray.importers.tu import read_tu
 from tests.samples import real_data
 
@@ -24,7 +24,7 @@ def read(tmp_path):
         for part, content in (FILES | (files or {})).items():
             if content is not None:
                 (tmp_path / f"SET_{part}.txt").write_text(content)
-        return collect(read_tu(tmp_path, **options))
+        return by_snapshot(read_tu(tmp_path, **options))
 
     return read
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dygrace_ray.graphs.order import in_time_order
-from dygrace_ray.graphs.ragged import offsets_of, select
+from dygrace_ray.graphs.ragged import offsets_of, owners, select
 
 MAX_NODES = 50_000
 MAX_EDGES = 2_000_000
@@ -55,6 +56,10 @@ class GraphBatch:
     def sizes(self) -> np.ndarray:
         """Nodes plus edges of each graph."""
         return self.node_counts + self.edge_counts
+
+    def edge_means(self, values: np.ndarray) -> np.ndarray:
+        """Each graph's mean of one value per edge, or 0 if it has no edges."""
+        return np.bincount(owners(self.edge_offsets), values, len(self)) / np.maximum(self.edge_counts, 1)
 
     def take(self, rows: np.ndarray | Sequence[int]) -> GraphBatch:
         """A copy of the graphs at `rows`, in that order. Rows may repeat."""
@@ -101,14 +106,16 @@ class GraphBatch:
     @staticmethod
     def concat(batches: Sequence[GraphBatch]) -> GraphBatch:
         """One or more batches of the same direction and features, end to end."""
-        texts = ("ids", "labels", "node_ids", "node_types", "edge_types")
-        numbers = ("features", "source", "target", "weights")
+        joined: dict[str, Any] = {}
+        for name in ("ids", "labels", "node_ids", "node_types", "edge_types"):
+            joined[name] = pa.concat_arrays([getattr(batch, name) for batch in batches])
+        for name in ("features", "source", "target", "weights"):
+            joined[name] = np.concatenate([getattr(batch, name) for batch in batches])
         return replace(
             batches[0],
             node_offsets=offsets_of(np.concatenate([batch.node_counts for batch in batches])),
             edge_offsets=offsets_of(np.concatenate([batch.edge_counts for batch in batches])),
-            **{name: pa.concat_arrays([getattr(batch, name) for batch in batches]) for name in texts},
-            **{name: np.concatenate([getattr(batch, name) for batch in batches]) for name in numbers},
+            **joined,
         )
 
 

@@ -82,7 +82,7 @@ class Snapshot:
 
     def locate(self, ids: Sequence[str]) -> dict[str, int]:
         """The position of each of these ids that the snapshot has, in ascending order."""
-        wanted, positions = pa.array(ids, pa.string()), {}
+        wanted, positions = pa.array(ids, pa.string()), dict[str, int]()
         for offset, part in zip(self.offsets.tolist(), self.parts if ids else (), strict=False):
             own = part.ids_and_labels()[0]
             rows = np.flatnonzero(pc.is_in(own, wanted))

@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from dygrace_ray.errors import InputError
 from dygrace_ray.graphs.batch import GraphBatch
-from dygrace_ray.graphs.ragged import owners
 from dygrace_ray.importers.codes import run_starts
 from dygrace_ray.importers.network import Network, Periods
 from dygrace_ray.importers.options import Egos
@@ -39,15 +38,11 @@ def ego_snapshots(periods: Periods, egos: Egos) -> Iterator[tuple[str, GraphBatc
     for name, vertices in chosen():
         if egos.label_percentile is None:
             yield from ((name, batch) for batch in graphs(name, vertices))
-        elif len(means := np.concatenate([[], *map(_mean_weights, graphs(name, vertices))])):
+        elif len(means := np.concatenate([[], *(b.edge_means(b.weights) for b in graphs(name, vertices))])):
             threshold = np.percentile(means, egos.label_percentile)
             for batch in graphs(name, vertices):
-                labels = pa.array((_mean_weights(batch) > threshold).astype(np.int8))
+                labels = pa.array((batch.edge_means(batch.weights) > threshold).astype(np.int8))
                 yield name, batch.with_labels(labels.cast(pa.string()))
-
-
-def _mean_weights(batch: GraphBatch) -> np.ndarray:
-    return np.bincount(owners(batch.edge_offsets), batch.weights, len(batch)) / batch.edge_counts
 
 
 def _wanted(periods: Periods, egos: Egos) -> np.ndarray:

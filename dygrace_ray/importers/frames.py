@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
 from dygrace_ray.errors import InputError
-from dygrace_ray.graphs.batch import GraphBatch
+from dygrace_ray.graphs.batch import GraphBatch, by_snapshot
 from dygrace_ray.importers.edges import from_tables
 from dygrace_ray.importers.options import PLAIN, Spelling
 from dygrace_ray.importers.records import EDGE, GRAPH, NODE
@@ -32,12 +31,4 @@ def from_frames(
             tables[kind] = frame_table(frame, f"the {name} frame")
         elif frame is not None:
             raise InputError(f"`{name}` is a {type(frame).__name__}. Give a pandas DataFrame.")
-    return collect(from_tables(tables, directed, features, keep_empty, spelling))
-
-
-def collect(stream: Iterable[tuple[str, GraphBatch]]) -> dict[str, GraphBatch]:
-    """An importer's stream in memory. `dict` would keep only the last of each snapshot's batches."""
-    return {
-        name: GraphBatch.concat([batch for _, batch in pairs])
-        for name, pairs in itertools.groupby(stream, key=lambda pair: pair[0])
-    }
+    return by_snapshot(from_tables(tables, directed, features, keep_empty, spelling))

@@ -28,7 +28,7 @@ class HasCycle:
         representatives = np.unique(component, return_index=True)[1]
         components = np.bincount(owners(batch.node_offsets)[representatives], minlength=len(batch))
         if batch.directed:
-            loops = _edge_means(batch, batch.source == batch.target)
+            loops = batch.edge_means(batch.source == batch.target)
             return ((components < batch.node_counts) | (loops > 0)).astype(int)
         return (batch.edge_counts > batch.node_counts - components).astype(int)
 
@@ -43,11 +43,11 @@ class MeanWeight:
     def at(self, snapshot: Snapshot) -> MeanWeight:
         stride = -(-len(snapshot.parts) // PERCENTILE_PARTS)
         batches = (part.load() for part in snapshot.parts[::stride])
-        means = np.concatenate([_edge_means(batch, batch.weights) for batch in batches])
+        means = np.concatenate([batch.edge_means(batch.weights) for batch in batches])
         return replace(self, threshold=float(np.percentile(means, self.percentile)))
 
     def classify(self, batch: GraphBatch) -> np.ndarray:
-        return (_edge_means(batch, batch.weights) > self.threshold).astype(int)
+        return (batch.edge_means(batch.weights) > self.threshold).astype(int)
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class NegativeShare:
     share: float = 0.1
 
     def classify(self, batch: GraphBatch) -> np.ndarray:
-        return (_edge_means(batch, batch.weights < 0) > self.share).astype(int)
+        return (batch.edge_means(batch.weights < 0) > self.share).astype(int)
 
 
 Rule = HasCycle | MeanWeight | NegativeShare
@@ -80,7 +80,3 @@ def named_rule(text: str) -> Rule:
     if not parameter.replace(".", "", 1).isdecimal() or float(parameter) > most:
         raise InputError(f"The oracle {text!r} needs a number from 0 to {most} after the equals sign.")
     return rule(float(parameter))
-
-
-def _edge_means(batch: GraphBatch, values: np.ndarray) -> np.ndarray:
-    return np.bincount(owners(batch.edge_offsets), values, len(batch)) / np.maximum(batch.edge_counts, 1)

@@ -6,9 +6,10 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from dygrace_ray.model.state import Model, Scores
-from dygrace_ray.pipeline.doubt import Doubt
+from dygrace_ray.model.state import Model
+from dygrace_ray.pipeline.doubt import SLIDE_CHANCE, Doubt
 from dygrace_ray.pipeline.labels import UNKNOWN
+from dygrace_ray.pipeline.shards import Scored
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Assessment:
     doubted: np.ndarray  # (G,) put in doubt by a drift
 
     @classmethod
-    def of(cls, model: Model, scores: Scores, known: np.ndarray, doubt: Doubt | None = None) -> Assessment:
+    def of(cls, model: Model, scores: Scored, known: np.ndarray, doubt: Doubt | None = None) -> Assessment:
         """`known` holds each graph's class index or `UNKNOWN`. A label is never overruled."""
         errors, labelled = scores.errors, known != UNKNOWN
         probabilities = model.probabilities(errors).astype(np.float32)
@@ -30,7 +31,7 @@ class Assessment:
         if doubt is not None:
             differs = doubt.differs(errors)
             other_reading = model.probabilities(errors[differs] * doubt.factors)
-            probabilities[differs] = (probabilities[differs] + other_reading) / 2
+            probabilities[differs] += SLIDE_CHANCE * (other_reading - probabilities[differs])
             doubted = (differs | (scores.novelty > 1) | doubt.everything) & ~labelled
         probabilities[labelled] = np.eye(errors.shape[1], dtype=np.float32)[known[labelled]]
         classes = np.where(labelled, known, errors.argmin(1).astype(np.int8))

@@ -1,9 +1,9 @@
-"""Which graphs may serve as counterfactuals, gathered into blocks that are indexed for the scan."""
+"""The graphs that may serve as counterfactuals, gathered into blocks that are indexed for the scan."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,16 +12,15 @@ from dygrace_ray.graphs.snapshot import Part, Snapshot
 from dygrace_ray.pipeline.assessment import Assessment
 from dygrace_ray.pipeline.context import Context
 from dygrace_ray.pipeline.engine import Kept
-from dygrace_ray.pipeline.sampling import some
+from dygrace_ray.pipeline.sampling import affordable, some
+from dygrace_ray.pipeline.trust import BEST_SHARE, NEIGHBOURS, is_fallible, qualify
 from dygrace_ray.search.alignment import shapes_of
 from dygrace_ray.search.ranker import Ranker
-from dygrace_ray.search.scan import Index, build_index
+from dygrace_ray.search.scan import Index, build_index, nearest
 from dygrace_ray.search.shapes import Shapes
 from dygrace_ray.settings import Align, Order, Settings
 
-TRUST = 0.99
-BEST_SHARE = 0.25  # Where few of a class reach `TRUST`, its most trusted quarter qualifies,
-LEAST_TRUST = 0.9  # down to this.
+WITNESSES = 2000  # The sample in which a candidate's neighbours are looked up.
 BLOCK_SIZE = 8_000_000  # nodes plus edges
 
 
@@ -64,12 +63,29 @@ def align_parts(context: Context, snapshot: Snapshot) -> list[Kept[Aligned]]:
 def shelve(
     context: Context, snapshot: Snapshot, aligned: list[Kept[Aligned]], assessment: Assessment, ranker: Ranker
 ) -> list[Shelf]:
+    def block_of(positions: np.ndarray) -> tuple[Any, ...]:
+        return (
+            [(aligned[n], rows) for n, rows in snapshot.by_part(positions)],
+            positions,
+            assessment[positions],
+        )
+
+    rng, support = np.random.default_rng(context.settings.seed), np.ones(len(snapshot), np.float32)
+    if context.settings.order is Order.DISTANCE and is_fallible(assessment):
+        sample = some(np.arange(len(snapshot)), affordable(snapshot, WITNESSES), rng)
+        (witnesses,) = context.engine.keep(build_block, [block_of(sample)])
+        parts = zip(
+            aligned, snapshot.offsets, np.split(assessment.classes, snapshot.offsets[1:-1]), strict=False
+        )
+        support = np.concatenate(
+            context.map("neighbours", class_support, [(witnesses, *part) for part in parts], len(snapshot))
+        )
+    sizes = np.array([part.size / part.graphs for part in snapshot.parts])
     calls, uses = [], []
-    for positions, serves, reserve in _groups(assessment, ranker, context.settings):
-        pieces = list(snapshot.by_part(positions))
-        size = sum(len(rows) * snapshot.parts[n].size / snapshot.parts[n].graphs for n, rows in pieces)
+    for positions, serves, reserve in _groups(assessment, support, ranker, context.settings, rng):
+        size = sizes @ np.diff(np.searchsorted(positions, snapshot.offsets))
         for own in np.array_split(positions, min(len(positions), int(size // BLOCK_SIZE) + 1)):
-            calls.append(([(aligned[n], rows) for n, rows in snapshot.by_part(own)], own, assessment[own]))
+            calls.append(block_of(own))
             uses.append((serves, reserve))
     with context.stage("index", sum(len(call[1]) for call in calls), tasks=len(calls)):
         blocks = context.engine.keep(build_block, calls)
@@ -93,25 +109,31 @@ def build_block(
     return Block(pa.concat_arrays(ids), joined, build_index(joined), positions, assessment)
 
 
+def class_support(witnesses: Kept[Block], kept: Kept[Aligned], first: int, classes: np.ndarray) -> np.ndarray:
+    """For the graphs of a part from position `first`, the share of their nearest witnesses that has their class."""
+    block = witnesses.get()
+    rows, _ = nearest(block.index, kept.get().shapes, NEIGHBOURS + 1)
+    others = (rows >= 0) & (block.positions[rows] != first + np.arange(len(classes))[:, None])
+    alike = others & (block.assessment.classes[rows] == classes[:, None])
+    return (alike.sum(1) / np.maximum(others.sum(1), 1)).astype(np.float32)
+
+
 def _groups(
-    assessment: Assessment, ranker: Ranker, settings: Settings
+    assessment: Assessment, support: np.ndarray, ranker: Ranker, settings: Settings, rng: np.random.Generator
 ) -> list[tuple[np.ndarray, np.ndarray, bool]]:
     """(positions, query classes served, is a reserve), for each class's qualified graphs and its reserve."""
-    rng = np.random.default_rng(settings.seed)
-    trust = np.ones(len(assessment))
-    guessed = np.flatnonzero(~assessment.labelled)
-    if settings.order is Order.DISTANCE and len(guessed):
-        trust[guessed] = np.minimum(ranker.trust(assessment.errors[guessed]), assessment.confidence[guessed])
-        trust[assessment.doubted] *= 0.5
     classes = np.arange(assessment.errors.shape[1])
     qualified, reserves = [], []
     for code in classes:
         members = np.flatnonzero(assessment.classes == code)
-        best = np.quantile(trust[members], 1 - BEST_SHARE) if len(members) else 1
-        qualifies = trust[members] >= np.clip(best, LEAST_TRUST, TRUST)
-        rest = members[~qualifies]
-        rest = rest[np.argsort(-trust[rest], kind="stable")[: max(settings.k, int(BEST_SHARE * len(rest)))]]
-        qualified.append(some(members[qualifies], settings.pool or len(members), rng))
+        rest = members[:0]
+        if settings.order is Order.DISTANCE:
+            qualifies, others = qualify(assessment[members], support[members], ranker)
+            members, rest = (
+                members[qualifies],
+                members[others[: max(settings.k, int(BEST_SHARE * len(others)))]],
+            )
+        qualified.append(some(members, settings.pool or len(members), rng))
         reserves.append(some(np.sort(rest), settings.pool or len(rest), rng))
     counts = np.array([len(positions) for positions in qualified])
     short = counts.sum() - counts < settings.k

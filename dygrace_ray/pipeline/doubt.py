@@ -10,9 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dygrace_ray.pipeline.drift import compare, margins
+from dygrace_ray.pipeline.drift import EFFECT_SIZE, FEWEST_GRAPHS, Profile, compare, margins
 
 WIDESPREAD = 0.2  # When the readings differ on more graphs than this, neither is trusted.
+SLIDE_CHANCE = 0.25  # The weight of the second reading: most classifiers stay put when their data moves.
+ALIKE = 0.2  # A p-value. Doubt is lifted by this test, so a hint of a difference is enough to fail it.
 SWEEPS = 4
 
 
@@ -26,18 +28,23 @@ class Doubt:
         return errors.argmin(1) != (errors * self.factors).argmin(1)
 
 
-def doubt_after_drift(earlier: np.ndarray, later: np.ndarray, shares: np.ndarray) -> Doubt | None:
-    """From (G, C) errors of the last labelled snapshot and of this one, and the class `shares` back then.
+def doubt_after_drift(earlier: Profile, later: Profile, shares: np.ndarray) -> Doubt | None:
+    """From samples of the last labelled snapshot and of this one, and the class `shares` back then.
 
-    None if each class looks as it did: then only their balance moved, which does the model no harm.
+    None if each class is still there and looks as it did: a new balance alone does the model no harm.
     """
     classes = range(len(shares))
-    within = compare((earlier[earlier.argmin(1) == c], later[later.argmin(1) == c]) for c in classes)
-    if within is not None and not within.is_drift:
+    before, now = ([sample.of_class(c) for c in classes] for sample in (earlier, later))
+    within = compare(zip(before, now, strict=True))
+    vanished = any(
+        len(b.errors) < min(FEWEST_GRAPHS, len(a.errors)) for a, b in zip(before, now, strict=True)
+    )
+    alike = within is not None and (within.p_value > ALIKE or within.statistic < EFFECT_SIZE / 2)
+    if alike and not vanished:
         return None
     factors = np.ones(len(shares))
     for _ in range(SWEEPS):
         for c in classes:
-            factors[c] *= np.exp(np.quantile(margins(later * factors)[:, c], 1 - shares[c]))
+            factors[c] *= np.exp(np.quantile(margins(later.errors * factors)[:, c], 1 - shares[c]))
     doubt = Doubt(tuple(factors.tolist()))
-    return Doubt(doubt.factors, bool(doubt.differs(later).mean() > WIDESPREAD))
+    return Doubt(doubt.factors, bool(doubt.differs(later.errors).mean() > WIDESPREAD))

@@ -1,4 +1,4 @@
-"""Has the data moved, or the classifier? Tests on reconstruction errors and on fresh labels."""
+"""Has the data moved? Kolmogorov-Smirnov tests on reconstruction errors."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ import numpy as np
 SIGNIFICANCE = 0.01
 EFFECT_SIZE = 0.1  # With a million graphs every difference is significant.
 FEWEST_GRAPHS = 20
-USUAL_MISTAKES = 0.02  # An audit allows for this share, however sure the model is.
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,25 @@ class Shift:
         return self.p_value < SIGNIFICANCE and self.statistic >= EFFECT_SIZE
 
 
+@dataclass(frozen=True)
+class Profile:
+    """Two samples of one snapshot. Errors are relative to a graph's size and weights, so those are tested too."""
+
+    errors: np.ndarray  # (G, C), of graphs that the model was not trained on
+    scales: np.ndarray  # (H, 2) size and mean weight, of any graphs
+    classes: np.ndarray  # (H,)
+
+    def of_class(self, code: int) -> Profile:
+        own = self.classes == code
+        return Profile(self.errors[self.errors.argmin(1) == code], self.scales[own], self.classes[own])
+
+    def signals(self) -> list[np.ndarray]:
+        """Each autoencoder's error, the margins that decide the class, and the scales."""
+        deciding = margins(self.errors).T[int(self.errors.shape[1] == 2) :]  # Two classes have one margin.
+        # Equal graphs must tie, although their errors may differ in the last bits from batch to batch.
+        return [*np.log(self.errors).T.round(4), *deciding.round(4), *self.scales.T]
+
+
 def margins(errors: np.ndarray) -> np.ndarray:
     """By how much each class's log error is below the lowest of the others. Shape (G, C)."""
     h = np.log(errors, dtype=np.float64)
@@ -32,30 +50,15 @@ def margins(errors: np.ndarray) -> np.ndarray:
     return np.where(h == lowest[:, :1], lowest[:, 1:2], lowest[:, :1]) - h
 
 
-def compare(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> Shift | None:
-    """Test each pair of (G, C) error samples, class by class. None if all are too small to judge."""
+def compare(pairs: Iterable[tuple[Profile, Profile]]) -> Shift | None:
+    """Test each pair, signal by signal. None if all are too small to judge."""
     from scipy.stats import ks_2samp
 
     tests = [
         ks_2samp(a, b, method="asymp")
         for earlier, later in pairs
-        if min(len(earlier), len(later)) >= FEWEST_GRAPHS
-        for a, b in zip(_signals(earlier), _signals(later), strict=True)
+        for a, b in zip(earlier.signals(), later.signals(), strict=True)
+        if min(len(a), len(b)) >= FEWEST_GRAPHS
     ]
     shifts = [Shift(float(test.statistic), min(1.0, float(test.pvalue) * len(tests))) for test in tests]
     return max(shifts, key=lambda shift: (shift.is_drift, -shift.p_value, shift.statistic), default=None)
-
-
-def audit_fails(probabilities: np.ndarray, classes: np.ndarray) -> bool:
-    """Whether labelled graphs contradict the model far more often than its own `probabilities` allow."""
-    from scipy.stats import poisson
-
-    mistakes = int(np.sum(probabilities.argmax(1) != classes))
-    expected = np.maximum(1 - probabilities.max(1), USUAL_MISTAKES).sum()
-    return bool(mistakes >= 2 * expected and poisson.sf(mistakes - 1, expected) < SIGNIFICANCE and mistakes)
-
-
-def _signals(errors: np.ndarray) -> np.ndarray:
-    """Each autoencoder's error, and the margins that decide the class. Two classes have one margin."""
-    # Equal graphs must tie, although their errors differ in the last bits from batch to batch.
-    return np.column_stack([np.log(errors), margins(errors)[:, int(errors.shape[1] == 2) :]]).T.round(4)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -44,7 +45,7 @@ METHODS = ("default", "paper", "random", "dce")
 _UNUSED_RANKER = Ranker(0, 0, 0, 0, 0)
 
 Split = tuple[Snapshot, Snapshot]  # training graphs and test graphs, both with their true labels
-Pairs = pd.DataFrame  # graph_id, rank, counterfactual_id, distance
+Pairs: TypeAlias = pd.DataFrame  # graph_id, rank, counterfactual_id, distance
 
 
 def evaluate(context: Context, snapshots: tuple[Snapshot, ...], folds: int, sample: int) -> pd.DataFrame:

@@ -39,7 +39,7 @@ def explain_queries(
             f"{', '.join(model.classes)}. Mend the label, or add the queries to the run as a snapshot."
         )
     ask(context, known, np.arange(len(queries)), model.classes)
-    (scores,) = score_graphs(context, model, queries)
+    scores = score_graphs(context, model, queries)[0]
     # No drift test has seen these graphs, so those unlike any in training are always in doubt.
     doubt = state.doubt or Doubt((1.0,) * len(model.classes))
     assessed = Assessed(queries, Assessment.of(model, scores, known.among(model.classes), doubt))

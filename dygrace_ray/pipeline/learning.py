@@ -14,11 +14,11 @@ from dygrace_ray.pipeline.memory import Memory
 from dygrace_ray.pipeline.sampling import affordable, balanced
 from dygrace_ray.pipeline.search import Assessed, top_counterfactuals
 from dygrace_ray.pipeline.shards import gather, score_batch
-from dygrace_ray.pipeline.state import Learned
+from dygrace_ray.pipeline.state import Learned, State
 from dygrace_ray.search.alignment import shapes_of
 from dygrace_ray.search.ranker import Ranker, sample_pairs
 from dygrace_ray.search.scan import pair_distances, similarity
-from dygrace_ray.settings import Align
+from dygrace_ray.settings import Adapt, Align
 
 COLLAPSE = 0.5  # An update is undone if a class keeps less than this much of its share.
 
@@ -50,23 +50,25 @@ def learn(context: Context, memory: Memory, start: Model | None, rng: np.random.
         return Learned(model, Ranker.fit(errors, classes[queries], similarity(distances), differ))
 
 
-def self_train(
-    context: Context, learned: Learned, sample: Assessed, shares: np.ndarray, rng: np.random.Generator
-) -> Learned | None:
+def self_train(context: Context, state: State, sample: Assessed, rng: np.random.Generator) -> Learned | None:
     """The paper's update: each top-k counterfactual is taught to its own autoencoder and against the others.
 
-    None if there is nothing to learn from, or if the update would collapse a class below its earlier `shares`.
+    None if a class has nothing to teach, or if the update would collapse one.
     """
-    chosen = top_counterfactuals(context, sample, learned.ranker)
+    model, shares = state.learned.model, np.array(state.shares)
+    chosen = top_counterfactuals(context, sample, state.learned.ranker)
     chosen = chosen[~sample.assessment.doubted[chosen]]
     classes = sample.assessment.classes[chosen]
     if len(np.unique(classes)) < len(shares):
         return None
     graphs = sample.snapshot.load()
-    taught = graphs.take(chosen).with_labels(pa.array(learned.model.classes).take(classes))
+    taught = graphs.take(chosen).with_labels(pa.array(model.classes).take(classes))
     weights = (shares / np.bincount(classes))[classes].clip(1e-9)
-    memory = Memory(taught, weights / weights.mean(), np.zeros(len(chosen), bool))
-    updated = learn(context, memory, learned.model, rng)
+    lesson = Memory(taught, weights / weights.mean(), np.zeros(len(chosen), bool))
+    if context.settings.adapt is Adapt.DRIFT:
+        # Most classifiers stay as they are when their data moves, so guesses must not overturn real labels.
+        lesson = state.memory.followed_by(lesson, context.settings.train_size + len(chosen))
+    updated = learn(context, lesson, model, rng)
     errors = context.map("adapt", score_batch, [(updated.model, graphs)])[0].errors
     after = np.bincount(errors.argmin(1), minlength=len(shares)) / len(errors)
     return None if np.any(after < COLLAPSE * np.minimum(shares, sample.assessment.shares)) else updated

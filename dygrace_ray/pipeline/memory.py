@@ -28,6 +28,10 @@ class Memory:
         """These graphs with weights that add up to `total` at most."""
         return replace(self, weights=self.weights * min(1.0, total / self.weights.sum()))
 
+    def without(self, classes: list[str]) -> Memory:
+        keep = np.flatnonzero(pc.invert(pc.is_in(self.graphs.labels, pa.array(classes, pa.string()))))
+        return Memory(self.graphs.take(keep), self.weights[keep], self.held_out[keep])
+
     def followed_by(self, fresh: Memory, most: int) -> Memory:
         """Both together. Past `most` graphs, or their room, the oldest of the commonest classes are dropped."""
         graphs = GraphBatch.concat([self.graphs, fresh.graphs])

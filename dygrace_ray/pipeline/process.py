@@ -40,14 +40,12 @@ def process(
     learned = step.state.learned
     plan = plan_for(snapshot, context.settings, learned.ranker)
     found = search(context, step.assessed, learned.model.classes, plan, folder)
-    call = (snapshot.name, found.explanations, previous.tables["changes"][0] if previous else None, folder)
-    (changes,) = context.map("changes", track_changes, [call], len(snapshot))
-    context.stages["changes"].bytes += changes.shard.bytes
+    changes = track_changes(context, snapshot, found, previous.tables["changes"] if previous else [], folder)
     record = Record.of(step, plan.effort, found, changes, _to_label(context, step))
     tables = {
         "explanations": found.explanations,
         "errors": found.errors,
-        "changes": [changes.shard],
+        "changes": changes.shards,
         "drift": [Shard.write(folder, "drift", "000000", drift_table([record]))],
         "stages": [Shard.write(folder, "stages", "000000", stages_table(snapshot.name, context.stages))],
     }

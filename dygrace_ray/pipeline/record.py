@@ -79,8 +79,8 @@ class Record:
             finding=_finding(step),
             action=verdict.action,
             oracle_calls=verdict.oracle_calls,
-            audited=verdict.audited,
-            agreement=verdict.agreement,
+            audited=verdict.audit.audited,
+            agreement=verdict.audit.agreement,
             changed_class=changes.changed_class,
             stale=changes.stale,
             alpha=learned.ranker.alpha,
@@ -105,7 +105,7 @@ def _finding(step: Step) -> str:
     if step.state.index == 0:
         return "first snapshot"
     if verdict.shift is not None and verdict.shift.is_drift:
-        return "data moved and labels disagree" if verdict.contradicted else "data moved"
-    if verdict.contradicted:
+        return "data moved and labels disagree" if verdict.audit.failed else "data moved"
+    if verdict.audit.failed:
         return "labels disagree"
     return "too small to judge" if verdict.shift is None else "no drift"

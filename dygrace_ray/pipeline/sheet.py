@@ -7,15 +7,16 @@ import io
 import re
 
 import numpy as np
+import pyarrow as pa
 
 from dygrace_ray.errors import InputError
 from dygrace_ray.graphs.labels import label_text
 from dygrace_ray.graphs.store import Store
+from dygrace_ray.importers.text import spreadsheet_safe
 from dygrace_ray.pipeline.folder import Run
 
 SHEET = "to_label.csv"
 _KEY = re.compile(r"s(\d+)g(\d+)")
-_FORMULA = re.compile(r"\s*[=+\-@\t\r]")
 
 
 def write_sheet(run: Run) -> None:
@@ -26,7 +27,7 @@ def write_sheet(run: Run) -> None:
         names = (run.location / f"to_label-filled-{number}.csv" for number in range(1, 10**6))
         sheet.move(next(name for name in names if not name.exists()))
     rows = [
-        (_as_text(record.snapshot), _as_text(graph_id), "", f"s{index}g{position}")
+        (*spreadsheet_safe(pa.array([record.snapshot, graph_id])).to_pylist(), "", f"s{index}g{position}")
         for index, record in enumerate(run.records)
         for position, graph_id in record.to_label
     ]
@@ -68,10 +69,6 @@ def _keyed(store: Store, key: str) -> tuple[str, str] | None:
     for number, rows in snapshot.by_part(np.array([int(found[2])])):
         return snapshot.name, snapshot.parts[number].ids_and_labels()[0][rows[0]].as_py()
     return None
-
-
-def _as_text(cell: str) -> str:
-    return "'" + cell if _FORMULA.match(cell) else cell
 
 
 def _is_filled(content: bytes) -> bool:

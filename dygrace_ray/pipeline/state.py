@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from dataclasses import asdict, dataclass
 
+import numpy as np
+import pyarrow as pa
+
 from dygrace_ray.errors import InputError
 from dygrace_ray.graphs.arrow import from_table, to_table
 from dygrace_ray.graphs.batch import GraphBatch
@@ -27,15 +30,34 @@ class Learned:
 
 
 @dataclass(frozen=True)
-class State:
-    """The two samples are the drift test's references. The autoencoders were trained on neither."""
+class Reference:
+    """What the drift test keeps of a snapshot. With the errors of `graphs`, it makes a `Profile`."""
 
+    graphs: GraphBatch  # never trained on
+    scales: np.ndarray
+    classes: np.ndarray
+
+    def save(self, folder: Location, name: str) -> None:
+        (folder / f"{name}.parquet").write_table(to_table(self.graphs))
+        columns = {"size": self.scales[:, 0], "mean_weight": self.scales[:, 1], "class": self.classes}
+        (folder / f"{name}-scales.parquet").write_table(pa.table(columns))
+
+    @classmethod
+    def load(cls, folder: Location, name: str) -> Reference:
+        *scales, classes = (
+            column.to_numpy() for column in (folder / f"{name}-scales.parquet").read_table().columns
+        )
+        return cls(from_table((folder / f"{name}.parquet").read_table()), np.column_stack(scales), classes)
+
+
+@dataclass(frozen=True)
+class State:
     index: int  # of the snapshot, from 0
     learned: Learned
     doubt: Doubt | None
     memory: Memory
-    previous: GraphBatch  # a sample of this snapshot
-    anchor: GraphBatch  # a sample of the last snapshot whose labels were learned
+    previous: Reference  # this snapshot
+    anchor: Reference  # the last snapshot whose labels were learned
     shares: tuple[float, ...]  # of each class in that snapshot
 
     def check_kind(self, snapshot: Snapshot) -> None:
@@ -52,8 +74,8 @@ class State:
     def save(self, folder: Location) -> None:
         self.learned.model.save(folder)
         (folder / "memory.parquet").write_table(self.memory.to_table())
-        (folder / "previous.parquet").write_table(to_table(self.previous))
-        (folder / "anchor.parquet").write_table(to_table(self.anchor))
+        self.previous.save(folder, "previous")
+        self.anchor.save(folder, "anchor")
         doubt = self.doubt and asdict(self.doubt)
         about = {
             "index": self.index,
@@ -71,7 +93,7 @@ class State:
             Learned(Model.load(folder), Ranker(**about["ranker"])),
             about["doubt"] and Doubt(tuple(about["doubt"]["factors"]), about["doubt"]["everything"]),
             Memory.from_table((folder / "memory.parquet").read_table()),
-            from_table((folder / "previous.parquet").read_table()),
-            from_table((folder / "anchor.parquet").read_table()),
+            Reference.load(folder, "previous"),
+            Reference.load(folder, "anchor"),
             tuple(about["shares"]),
         )

@@ -8,28 +8,29 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dygrace_ray.errors import InputError
-from dygrace_ray.graphs.batch import GraphBatch
 from dygrace_ray.graphs.snapshot import Snapshot
-from dygrace_ray.model.state import Model, Scores
+from dygrace_ray.model.state import Model
 from dygrace_ray.pipeline.assessment import Assessment
+from dygrace_ray.pipeline.audit import Audit, run_audit
 from dygrace_ray.pipeline.context import Context
 from dygrace_ray.pipeline.doubt import Doubt, doubt_after_drift
-from dygrace_ray.pipeline.drift import Shift, audit_fails, compare
+from dygrace_ray.pipeline.drift import Profile, Shift, compare
 from dygrace_ray.pipeline.labels import Known, ask, read_labels
 from dygrace_ray.pipeline.learning import labelled_sample, learn, self_train
+from dygrace_ray.pipeline.memory import Memory
 from dygrace_ray.pipeline.sampling import affordable, hold_out, some
 from dygrace_ray.pipeline.search import Assessed
-from dygrace_ray.pipeline.shards import gather, score_graphs
-from dygrace_ray.pipeline.state import State
+from dygrace_ray.pipeline.shards import Scored, gather, score_graphs
+from dygrace_ray.pipeline.state import Reference, State
 from dygrace_ray.settings import Adapt, Labels
 
 REFERENCE_GRAPHS = 2000
 TESTED_GRAPHS = 10_000
 FEWEST_LABELS = 10  # Fewer do not answer a drift.
-OLD_LABELS_WEIGHT = (
-    0.5  # Of all older labels together against the fresh ones, once these contradict the model.
-)
-WORTH_ADAPTING = 0.05  # The share of graphs in doubt.
+WORTH_RETRAINING = 0.08  # The share of fresh labels that the model has wrong, even if it expected to.
+WORTH_ADAPTING = 0.05  # The share of graphs whose class a drift puts in doubt.
+OLD_LABELS_WEIGHT = 0.5  # Of all older labels together against the fresh ones, after a failed audit.
+ANOTHER_CLASSIFIER = 0.75  # After a failed audit with less agreement than this, older labels are forgotten.
 
 
 @dataclass(frozen=True)
@@ -37,15 +38,13 @@ class Verdict:
     """What was noticed in a snapshot and done about it."""
 
     action: str
-    shift: Shift | None = None
-    contradicted: bool = False  # Fresh labels disagree with the model.
-    audited: int = 0
-    agreement: float | None = None
-    oracle_calls: int = 0
+    oracle_calls: int
+    shift: Shift | None
+    audit: Audit
 
     @property
     def drift(self) -> bool:
-        return self.contradicted or (self.shift is not None and self.shift.is_drift)
+        return self.audit.failed or (self.shift is not None and self.shift.is_drift)
 
 
 @dataclass(frozen=True)
@@ -71,24 +70,30 @@ def _first(context: Context, known: Known, rng: np.random.Generator) -> Step:
     ask(context, known, np.arange(len(snapshot)), known.names if len(known.names) > 1 else ())
     if len(known.names) < 2:
         found = f"only the class {known.names[0]!r}" if known.names else "no labels"
-        mend = "Check the oracle, or start from a later snapshot."
+        mend = "Check the oracle, or import again from a later snapshot (`import events` has --start)."
         if context.oracle is None:
             mend = "Import labels of two classes or more with --graphs, or give --oracle FILE.py:NAME."
         raise InputError(f"The first snapshot, {snapshot.name}, has {found}. {mend}")
     spare = hold_out(known.codes, rng)
     memory = labelled_sample(context, known, spare, rng)
     learned = learn(context, memory, None, rng)
-    (scores,) = score_graphs(context, learned.model, snapshot)
+    scores = score_graphs(context, learned.model, snapshot)[0]
     assessment = Assessment.of(learned.model, scores, known.among(learned.model.classes))
-    sample = _reference(context, snapshot, spare, rng)
+    assessed = Assessed(snapshot, assessment)
+    sample = _reference(context, assessed, scores, spare, rng)
     state = State(0, learned, None, memory, sample, sample, tuple(assessment.shares.tolist()))
-    return Step(state, Assessed(snapshot, assessment), Verdict("trained", oracle_calls=known.oracle_calls))
+    return Step(state, assessed, Verdict("trained", known.oracle_calls, None, Audit()))
 
 
 def _reference(
-    context: Context, snapshot: Snapshot, spare: np.ndarray, rng: np.random.Generator
-) -> GraphBatch:
-    return gather(context, snapshot, some(np.flatnonzero(spare), affordable(snapshot, REFERENCE_GRAPHS), rng))
+    context: Context, assessed: Assessed, scores: Scored, spare: np.ndarray, rng: np.random.Generator
+) -> Reference:
+    snapshot = assessed.snapshot
+    untrained = some(np.flatnonzero(spare), affordable(snapshot, REFERENCE_GRAPHS), rng)
+    tested = some(np.arange(len(snapshot)), TESTED_GRAPHS, rng)
+    return Reference(
+        gather(context, snapshot, untrained), scores.scales[tested], assessed.assessment.classes[tested]
+    )
 
 
 class _Later:
@@ -98,116 +103,96 @@ class _Later:
         self.context, self.state, self.known, self.rng = context, state, known, rng
         self.snapshot = known.snapshot
         self.spare = np.ones(len(known.snapshot), bool)  # Graphs that the autoencoders were not trained on.
+        self.tested = some(np.arange(len(known.snapshot)), TESTED_GRAPHS, rng)
         self._score()
 
     def step(self) -> Step:
-        tested = self.scores.errors[some(np.arange(len(self.snapshot)), TESTED_GRAPHS, self.rng)]
-        with self.context.stage("drift", len(tested)):
-            shift = compare((errors, tested) for errors in self.references)
-        verdict = Verdict("none", shift)
-        if verdict.drift:
+        context, known = self.context, self.known
+        with context.stage("drift", len(self.tested)):
+            shift = compare((earlier, self.profile) for earlier in self.references)
+        moved = shift is not None and shift.is_drift
+        if moved:
             self._doubt()
-        verdict = self._audit(verdict)
-        labels = int(self.known.labelled.sum())
-        new_class = not set(self.known.names) <= set(self.model.classes)
-        if new_class or (verdict.drift and labels >= min(FEWEST_LABELS, len(self.snapshot))):
-            action = self._retrain(verdict)
+        audit = run_audit(context, self.model, self._assess(), known, self.rng)
+        enough = known.labelled.sum() >= min(FEWEST_LABELS, len(self.snapshot))
+        new_class = not set(known.names) <= set(self.model.classes)
+        retrain = new_class or (enough and (moved or audit.failed or audit.mistaken >= WORTH_RETRAINING))
+        if retrain:
+            action = self._retrain(audit)
         else:
-            action = self._adapt(verdict)
-            if labels:
-                fresh = labelled_sample(self.context, self.known, self.spare & False, self.rng)
-                memory = self.state.memory.followed_by(fresh, self.context.settings.train_size)
-                self.state = replace(self.state, memory=memory)
-        assessment, sample = self._assess(), _reference(self.context, self.snapshot, self.spare, self.rng)
+            action = self._adapt(audit, moved)
+            if known.labelled.any():
+                fresh = labelled_sample(context, known, hold_out(known.codes, self.rng), self.rng)
+                self._remember(self.state.memory, fresh)
+        assessed = Assessed(self.snapshot, self._assess())
+        sample = _reference(context, assessed, self.scores, self.spare, self.rng)
         state = replace(self.state, previous=sample)
-        if action == "retrained":
-            state = replace(state, anchor=sample, shares=tuple(assessment.shares.tolist()))
-        verdict = replace(verdict, action=action, oracle_calls=self.known.oracle_calls)
-        return Step(state, Assessed(self.snapshot, assessment), verdict)
+        if retrain:
+            state = replace(state, anchor=sample, shares=tuple(assessed.assessment.shares.tolist()))
+        return Step(state, assessed, Verdict(action, known.oracle_calls, shift, audit))
 
     @property
     def model(self) -> Model:
         return self.state.learned.model
 
     def _score(self) -> None:
-        samples = (Snapshot.cut("", sample) for sample in (self.state.anchor, self.state.previous))
-        self.scores, *references = score_graphs(self.context, self.model, self.snapshot, *samples)
-        self.references = [scores.errors for scores in references]
+        references = self.state.anchor, self.state.previous
+        samples = (Snapshot.cut("", reference.graphs) for reference in references)
+        self.scores, *rescored = score_graphs(self.context, self.model, self.snapshot, *samples)
+        self.references = [
+            Profile(s.errors, r.scales, r.classes) for s, r in zip(rescored, references, strict=True)
+        ]
+        tested = self.scores.where(self.tested)
+        self.profile = Profile(tested.errors, tested.scales, tested.errors.argmin(1))
 
     def _assess(self) -> Assessment:
         return Assessment.of(self.model, self.scores, self.known.among(self.model.classes), self.state.doubt)
 
     def _doubt(self) -> None:
-        tested = self.scores.errors[some(np.arange(len(self.snapshot)), TESTED_GRAPHS, self.rng)]
-        doubt = doubt_after_drift(self.references[0], tested, np.array(self.state.shares))
+        doubt = doubt_after_drift(self.references[0], self.profile, np.array(self.state.shares))
         self.state = replace(self.state, doubt=doubt)
 
-    def _audit(self, verdict: Verdict) -> Verdict:
-        """Spend the budget, and compare the model with every label that this snapshot now has."""
-        settings, known = self.context.settings, self.known
-        budget = settings.budget if self.context.oracle else 0
-        if settings.verify:
-            budget = int(np.sum(~known.labelled))
-            if settings.oracle_budget is not None and budget > settings.oracle_budget:
-                raise InputError(
-                    f"--verify needs {budget} oracle calls in snapshot {self.snapshot.name}, and --oracle-budget "
-                    f"is {settings.oracle_budget}. Raise the budget or leave it out."
-                )
-        audited = known.labelled
-        if budget:
-            asked = self._assess().worth_labelling(budget, self.rng)
-            # The least certain graphs would understate the agreement.
-            audited[asked if budget >= np.sum(~audited) else asked[: (budget + 1) // 2]] = True
-            ask(self.context, known, asked, sorted({*self.model.classes, *known.names}))
-        if not audited.any():
-            return verdict
-        classes, labelled = known.among(self.model.classes), known.labelled
-        return replace(
-            verdict,
-            contradicted=audit_fails(
-                self.model.probabilities(self.scores.errors[labelled]), classes[labelled]
-            ),
-            audited=int(audited.sum()),
-            agreement=float(np.mean(self.scores.errors[audited].argmin(1) == classes[audited])),
-        )
+    def _remember(self, old: Memory, fresh: Memory) -> None:
+        self.state = replace(self.state, memory=old.followed_by(fresh, self.context.settings.train_size))
 
-    def _retrain(self, verdict: Verdict) -> str:
+    def _retrain(self, audit: Audit) -> str:
         self.spare = hold_out(self.known.codes, self.rng)
         fresh, old = labelled_sample(self.context, self.known, self.spare, self.rng), self.state.memory
-        if verdict.contradicted:
+        if audit.failed:
             old = old.faded(OLD_LABELS_WEIGHT * fresh.weights.sum())
-        memory = old.followed_by(fresh, self.context.settings.train_size)
-        learned = learn(self.context, memory, self.model, self.rng)
-        self.state = replace(self.state, learned=learned, memory=memory, doubt=None)
+            if (audit.agreement or 0) < ANOTHER_CLASSIFIER:
+                old = old.without(self.known.names)
+        self._remember(old, fresh)
+        learned = learn(self.context, self.state.memory, self.model, self.rng)
+        self.state = replace(self.state, learned=learned, doubt=None)
         self._score()
         return "retrained"
 
-    def _adapt(self, verdict: Verdict) -> str:
+    def _adapt(self, audit: Audit, moved: bool) -> str:
         """Without enough labels: doubt what must be doubted, and learn from the rest."""
         state, adapt = self.state, self.context.settings.adapt
-        if verdict.contradicted:
+        if audit.failed:
             self.state = replace(state, doubt=Doubt((1.0,) * len(state.shares), everything=True))
             return "doubted"
-        idle = "none" if state.doubt is None else "doubted"
         worthwhile = (
             state.doubt is not None and state.doubt.differs(self.scores.errors).mean() > WORTH_ADAPTING
         )
         if adapt is Adapt.NEVER or not (adapt is Adapt.ALWAYS or worthwhile):
-            return idle
+            return "none" if state.doubt is None else "doubted"
         spare = hold_out(np.zeros(len(self.snapshot)), self.rng)
         positions = some(np.flatnonzero(~spare), affordable(self.snapshot, REFERENCE_GRAPHS), self.rng)
+        # Something has to be learned from, so here only the graphs that depend on the reading are left out.
         doubt = state.doubt and replace(state.doubt, everything=False)
-        known = self.known.among(self.model.classes)[positions]
-        scores = Scores(self.scores.errors[positions], np.zeros(len(positions)))
+        scores = self.scores.where(positions)
         sample = Assessed(
             Snapshot.cut(self.snapshot.name, gather(self.context, self.snapshot, positions)),
-            Assessment.of(self.model, scores, known, doubt),
+            Assessment.of(self.model, scores, self.known.among(self.model.classes)[positions], doubt),
         )
-        learned = self_train(self.context, state.learned, sample, np.array(state.shares), self.rng)
+        learned = self_train(self.context, state, sample, self.rng)
         if learned is None:
             return "update undone"
         self.state, self.spare = replace(state, learned=learned), spare
         self._score()
-        if verdict.drift:
+        if moved:
             self._doubt()
         return "adapted"

@@ -47,10 +47,10 @@ class Ranker:
         return self.alpha * factual - self.beta * counterfactual + self.intercept
 
     def trust(self, errors: np.ndarray) -> np.ndarray:
-        """The chance that each graph is a counterfactual, at a typical distance, for its runner-up class."""
+        """The log-odds that each graph is a counterfactual, at a typical distance, for its runner-up class."""
         runner_up = np.argsort(errors, axis=1, kind="stable")[:, 1:2]
         score = np.take_along_axis(self.candidate_terms(errors), runner_up, 1)[:, 0]
-        return 0.5 + 0.5 * np.tanh((score + self.gamma * self.typical_similarity) / 2)
+        return score + self.gamma * self.typical_similarity
 
 
 def sample_pairs(classes: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
