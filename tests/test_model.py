@@ -248,7 +248,8 @@ assert "torch_geometric" not in sys.modules"""
 def test_the_papers_autoencoders_learn_their_own_class_and_then_each_other():
     batch, settings = trees(100), Settings.of(preset="paper", epochs=1)
     barely, model = fitted(batch, settings), fitted(batch, replace(settings, epochs=30))
-    assert score(model, batch).errors.mean() < 0.8 * score(barely, batch).errors.mean()
+    own = np.arange(100), np.array(batch.labels.to_pylist(), int)
+    assert score(model, batch).errors[own].mean() < 0.8 * score(barely, batch).errors[own].mean()
     assert {value.shape[0] for value in model.weights[0].values()} == {8}
     assert model.calibration.offsets == (0, 0)
     tuned = fitted(batch, replace(settings, epochs=60, learning_rate=0.02), start=model)

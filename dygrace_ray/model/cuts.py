@@ -53,15 +53,26 @@ class Rule:
         self.settled = bool(accuracy >= SETTLED)
         self.cuts = Cuts(np.zeros(MOST_CUTS, np.int64), np.zeros(MOST_CUTS), *np.full((2, MOST_CUTS), np.inf))
         if accuracy >= USEFUL:
-            columns, places = self._tree.tree_.feature, self._tree.tree_.threshold
-            reached = self._tree.decision_path(table.T).toarray().astype(bool)
-            for cut, node in enumerate(np.flatnonzero(columns >= 0)):
-                distances = np.abs(table[columns[node], reached[:, node]] - places[node]) + 1e-12
-                self.cuts.columns[cut], self.cuts.places[cut] = columns[node], places[node]
-                self.cuts.gaps[cut], self.cuts.spreads[cut] = distances.min(), distances.mean()
+            nodes, reached = self._tree.tree_, self._tree.decision_path(table.T).toarray().astype(bool)
+            for cut, node in enumerate(np.flatnonzero(nodes.feature >= 0)):
+                sides = (
+                    table[:, reached[:, child[node]]] for child in (nodes.children_left, nodes.children_right)
+                )
+                for array, value in zip(self.cuts, _widest_cut(*sides), strict=True):
+                    array[cut] = value
 
     def agrees(self, table: np.ndarray, targets: np.ndarray) -> np.ndarray:
         return self._tree.predict(table.T) == targets if len(targets) else np.zeros(0, bool)
+
+
+def _widest_cut(left: np.ndarray, right: np.ndarray) -> tuple[int, float, float, float]:
+    """Of the columns that part two sets of graphs, the one with the widest gap holds best on new graphs."""
+    both = np.concatenate([left, right], axis=1, dtype=np.float64)
+    low = np.minimum(left.max(axis=1), right.max(axis=1), dtype=np.float64)
+    high = np.maximum(left.min(axis=1), right.min(axis=1), dtype=np.float64)
+    column = int(np.argmax((high - low) / (both.std(axis=1) + 1e-12)))
+    place = (low[column] + high[column]) / 2
+    return column, place, high[column] - place, np.abs(both[column] - place).mean()
 
 
 def balanced(targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
