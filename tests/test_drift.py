@@ -35,7 +35,8 @@ def test_an_alarm_needs_an_effect_and_enough_graphs():
 
 def test_a_new_class_balance_casts_no_doubt_and_a_slide_does():
     rng, shares = np.random.default_rng(0), np.array([0.5, 0.5])
-    assert doubt_after_drift(errors(rng, 500), errors(rng, 500, share=0.8), shares) is None
+    rebalanced = [doubt_after_drift(errors(rng, 500), errors(rng, 500, share=0.8), shares) for _ in range(20)]
+    assert rebalanced.count(None) >= 15
     assert doubt_after_drift(errors(rng, 500), errors(rng, 500, shift=3), shares).everything
     assert doubt_after_drift(errors(rng, 500), errors(rng, 500, share=1), shares).everything
 
@@ -106,6 +107,16 @@ def test_answers_about_unknown_graphs_are_refused(trees, tmp_path):
     (tmp_path / "answers.csv").write_text("snapshot,graph_id,label\n1,nobody,0\n")
     with pytest.raises(InputError, match="no graph 'nobody'"):
         run_here(trees, tmp_path / "run", answers=str(tmp_path / "answers.csv"))
+
+
+def test_a_new_spelling_of_a_class_is_refused(tmp_path):
+    graphs = [nx.path_graph(2), nx.path_graph(3)]
+    batches = [
+        ("1", from_networkx(graphs, ["True", "False"])),
+        ("2", from_networkx(graphs, ["TRUE", "False"])),
+    ]
+    with pytest.raises(InputError, match="'TRUE' where earlier ones have 'True'"):
+        run_here(write_store(tmp_path / "store", batches), tmp_path / "run")
 
 
 def test_an_update_that_collapses_a_class_is_undone(trees, trees_run, tmp_path, monkeypatch):

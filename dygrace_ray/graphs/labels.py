@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
 _WHOLE = re.compile(r"(-?\d+)\.0+")
@@ -16,3 +17,14 @@ def label_text(value: Any) -> str | None:
     text = str(value).strip()
     whole = _WHOLE.fullmatch(text)
     return whole[1] if whole else text or None
+
+
+def class_named(label: str, classes: Sequence[str]) -> str | None:
+    """The class that `label` spells, if any. An oracle may say True, and a spreadsheet TRUE, for the class 1."""
+    if label in classes:
+        return label
+    return next((name for name in classes if _meaning(name) == _meaning(label)), None)
+
+
+def _meaning(label: str) -> str:
+    return {"true": "1", "false": "0"}.get(label.casefold(), label.casefold())

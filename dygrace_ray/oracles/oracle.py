@@ -8,7 +8,7 @@ from typing import Any
 
 from dygrace_ray.errors import InputError
 from dygrace_ray.graphs.batch import GraphBatch
-from dygrace_ray.graphs.labels import label_text
+from dygrace_ray.graphs.labels import class_named, label_text
 from dygrace_ray.graphs.ragged import spans
 from dygrace_ray.graphs.snapshot import Snapshot
 from dygrace_ray.oracles.builtin import MeanWeight, named_rule
@@ -16,7 +16,6 @@ from dygrace_ray.plugins import Plugin
 
 BATCH_GRAPHS = 512
 BATCH_SIZE = 200_000  # nodes plus edges
-_TRUTH = {"true": "1", "false": "0"}
 
 
 @dataclass(frozen=True)
@@ -68,12 +67,11 @@ class Oracle:
             raise self._fault(f"raised {type(error).__name__}: {error}", batch) from error
         if len(answers) != len(batch):
             raise self._fault(f"returned {len(answers)} classes for {len(batch)} graphs", batch)
-        spelled = {_meaning(name): name for name in self.classes} | {name: name for name in self.classes}
         labels = []
         for row, answer in enumerate(answers):
             label = label_text(answer) if _is_single(answer) else None
             if label is not None and self.classes:
-                label = spelled.get(label) or spelled.get(_meaning(label))
+                label = class_named(label, self.classes)
             if label is None:
                 known = f"one of the classes {', '.join(self.classes)}" if self.classes else "a class"
                 raise self._fault(f"returned {answer!r}, which is not {known},", batch.slice(row, row + 1))
@@ -92,8 +90,3 @@ class Oracle:
 
 def _is_single(answer: Any) -> bool:
     return getattr(answer, "ndim", 0) == 0 and not isinstance(answer, list | tuple | dict | set)
-
-
-def _meaning(label: str) -> str:
-    """An oracle may say True where the labels say 1 or TRUE."""
-    return _TRUTH.get(label.lower(), label)

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dygrace_ray.errors import InputError
+from dygrace_ray.graphs.labels import class_named
 from dygrace_ray.graphs.snapshot import Part, Snapshot
 from dygrace_ray.oracles.oracle import Oracle
 from dygrace_ray.pipeline.context import Context
@@ -48,6 +49,15 @@ class Known:
             )
         codes = pc.index_in(labels, pa.array(self.names, pa.string())).fill_null(UNKNOWN).to_numpy()
         self.codes[positions] = np.where(self.codes[positions] == UNKNOWN, codes, self.codes[positions])
+
+    def check_spelling(self, classes: Sequence[str]) -> None:
+        """A new spelling of an old class would pass for another class."""
+        for name in self.names:
+            if (earlier := class_named(name, classes)) not in (None, name):
+                raise InputError(
+                    f"Snapshot {self.snapshot.name} has the label {name!r} where earlier ones have {earlier!r}. "
+                    "Spell each class one way, and import again."
+                )
 
     def labels(self, positions: np.ndarray) -> pa.Array:
         codes = self.codes[positions]

@@ -37,11 +37,15 @@ def run_store(
     `answers` is a filled-in sheet of labels. With `redo`, what has changed is computed again and not refused.
     """
     check_oracle(settings, oracle)
-    given = read_answers(answers, store) if answers else {}
     with _claimed(out) as earlier:
         run = Run(out, store_uris(store.location, out), settings, oracle.name if oracle else None, [], {})
         if earlier is not None:
             run.records, run.answers = earlier.records, earlier.answers
+        given = (
+            read_answers(answers, store, list(run.records[-1].classes) if run.records else [])
+            if answers
+            else {}
+        )
         still_true = min(_still_true(earlier, run, store, redo), _add_answers(run, given))
         waiting = store.snapshots[still_true:]
         if not waiting:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import csv
 import io
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from dygrace_ray.errors import InputError
-from dygrace_ray.graphs.labels import label_text
+from dygrace_ray.graphs.labels import class_named, label_text
 from dygrace_ray.graphs.store import Store
 from dygrace_ray.importers.text import spreadsheet_safe
 from dygrace_ray.pipeline.folder import Run
@@ -39,8 +40,8 @@ def write_sheet(run: Run) -> None:
     sheet.write_bytes(text.getvalue().encode())
 
 
-def read_answers(path: str, store: Store) -> dict[str, dict[str, str]]:
-    """The filled-in rows, by snapshot and graph id."""
+def read_answers(path: str, store: Store, classes: Sequence[str]) -> dict[str, dict[str, str]]:
+    """The filled-in rows, by snapshot and graph id. Labels must be among `classes`, if there are any yet."""
     from dygrace_ray.importers.tables import read_small_table
 
     answers: dict[str, dict[str, str]] = {}
@@ -48,6 +49,10 @@ def read_answers(path: str, store: Store) -> dict[str, dict[str, str]]:
         if (label := label_text(row["label"])) is None:
             continue
         snapshot, graph_id = _keyed(store, str(row.get("key"))) or (row["snapshot"], row["graph_id"])
+        if classes and (label := class_named(label, classes)) is None:
+            raise InputError(
+                f"{path} gives graph {graph_id!r} the label {row['label']!r}. Choose from: {', '.join(classes)}."
+            )
         if answers.setdefault(snapshot, {}).setdefault(graph_id, label) != label:
             raise InputError(f"{path} gives graph {graph_id!r} of snapshot {snapshot} two labels. Keep one.")
     if not answers:

@@ -62,6 +62,7 @@ def advance(context: Context, state: State | None, snapshot: Snapshot, answers: 
     if state is None:
         return _first(context, known, rng)
     state.check_kind(snapshot)
+    known.check_spelling(state.learned.model.classes)
     return _Later(context, replace(state, index=index, doubt=None), known, rng).step()
 
 
