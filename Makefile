@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test bench quality million
+.PHONY: demo test bench quality million workloads
 
 demo: .venv/.product
 	$(BIN)/dygrace demo --out dygrace-demo
@@ -16,7 +16,7 @@ test: .venv/.tools
 bench: .venv/.tools
 	$(BIN)/python -m benchmarks
 
-quality million: .venv/.tools
+quality million workloads: .venv/.tools
 	$(BIN)/python -m benchmarks.$@
 
 .venv/.product: pyproject.toml constraints.txt

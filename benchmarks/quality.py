@@ -116,6 +116,7 @@ def drifting():
         yield f"{name}, oracle", measure(snapshots, oracle=True)
         yield f"{name}, no oracle", measure(snapshots)
         yield f"{name}, frozen", measure(snapshots, adapt="never")
+        yield f"{name}, adapt always", measure(snapshots, adapt="always")
     yield "dblp, the rule becomes size, oracle", measure(dict([first]) | flipped, oracle=True)
 
 

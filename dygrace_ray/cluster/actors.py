@@ -30,7 +30,7 @@ class RayTeam:
 
     def call(self, method: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
         count = min(len(arguments), self._most_actors)
-        self._actors += [self._start() for _ in range(count - len(self._actors))]
+        self.grow(count)
         calls = [self._actors[i].call.remote(method, arguments[i::count]) for i in range(count)]
         try:
             results = fetch(calls)
@@ -38,6 +38,9 @@ class RayTeam:
             self.disband()  # Training starts again on new actors, never on one that lost its weights.
             raise
         return [results[member % count][member // count] for member in range(len(arguments))]
+
+    def grow(self, actors: int) -> None:
+        self._actors += [self._start() for _ in range(actors - len(self._actors))]
 
     def disband(self) -> None:
         while self._actors:

@@ -54,6 +54,12 @@ class RayEngine:
     def keep(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[Kept[T]]:
         return [_Stored(reference) for reference in self._finished(task, calls)]
 
+    def start(self, task: Callable[..., None], calls: Iterable[tuple[Any, ...]]) -> None:
+        self._started = [_run.options(name=task.__name__).remote(self._home, task, call) for call in calls]
+
+    def start_team(self) -> None:
+        self.team.grow(2)
+
     def check_reach(self, inputs: Sequence[Location], output: Location) -> None:
         if self._home is None:
             check_reach(inputs, output)

@@ -34,6 +34,12 @@ class Engine(Protocol):
     def keep(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[Kept[T]]:
         """Like `map`, but the results do not come to the caller."""
 
+    def start(self, task: Callable[..., None], calls: Iterable[tuple[Any, ...]]) -> None:
+        """Begin tasks that only save time later. They may never run."""
+
+    def start_team(self) -> None:
+        """Have the team's processes load their libraries, since training is near."""
+
     def check_reach(self, inputs: Sequence[Location], output: Location) -> None:
         """Raise `InputError` unless every worker sees these files and the folder `output`."""
 
@@ -62,6 +68,12 @@ class InProcess:
 
     def keep(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[Kept[T]]:
         return [_Value(result) for result in self.map(task, calls)]
+
+    def start(self, task: Callable[..., None], calls: Iterable[tuple[Any, ...]]) -> None:
+        """Nothing is saved by doing them now."""
+
+    def start_team(self) -> None:
+        """The team has no processes."""
 
     def check_reach(self, inputs: Sequence[Location], output: Location) -> None:
         """This process is the only worker."""

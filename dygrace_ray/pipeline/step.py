@@ -22,6 +22,7 @@ from dygrace_ray.pipeline.sampling import affordable, hold_out, some
 from dygrace_ray.pipeline.search import Assessed
 from dygrace_ray.pipeline.shards import Scored, gather, score_graphs
 from dygrace_ray.pipeline.state import Reference, State
+from dygrace_ray.pipeline.warm_up import warm_workers
 from dygrace_ray.settings import Adapt, Labels
 
 REFERENCE_GRAPHS = 2000
@@ -57,6 +58,8 @@ class Step:
 def advance(context: Context, state: State | None, snapshot: Snapshot, answers: Mapping[int, str]) -> Step:
     """`state` is the previous snapshot's, or None for the first. `answers` are the user's labels by position."""
     settings, index = context.settings, 0 if state is None else state.index + 1
+    if state is None:
+        context.engine.start_team()
     known = read_labels(context, snapshot, state is None or settings.labels is Labels.ALL, answers)
     rng = np.random.default_rng([settings.seed, index])
     if state is None:
@@ -77,6 +80,7 @@ def _first(context: Context, known: Known, rng: np.random.Generator) -> Step:
         raise InputError(f"The first snapshot, {snapshot.name}, has {found}. {mend}")
     spare = hold_out(known.codes, rng)
     memory = labelled_sample(context, known, spare, rng)
+    warm_workers(context.engine, context.settings.align)
     learned = learn(context, memory, None, rng)
     scores = score_graphs(context, learned.model, snapshot)[0]
     assessment = Assessment.of(learned.model, scores, known.among(learned.model.classes))
