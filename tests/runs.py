@@ -53,9 +53,9 @@ def table(run, name="explanations"):
     return pd.read_parquet(folder.path, filesystem=folder.filesystem)
 
 
-def assert_same_results(one, other, exact=True):
+def assert_same_results(one, other):
     for name in ("explanations", "errors", "drift", "changes"):
-        pd.testing.assert_frame_equal(table(one, name), table(other, name), check_exact=exact)
+        pd.testing.assert_frame_equal(table(one, name), table(other, name), check_exact=True)
 
 
 def judged(rows, store):

@@ -101,7 +101,7 @@ class Run:
         return [Shard(file) for file in files]
 
     def state(self, index: int) -> State:
-        return State.load(self.folder("checkpoints", index))
+        return State.load(self.folder("checkpoints", index), self.settings)
 
     def processed(self, index: int) -> Processed:
         return Processed(

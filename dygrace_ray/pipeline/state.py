@@ -15,6 +15,7 @@ from dygrace_ray.model.state import Model
 from dygrace_ray.pipeline.doubt import Doubt
 from dygrace_ray.pipeline.memory import Memory
 from dygrace_ray.search.ranker import Ranker
+from dygrace_ray.settings import Settings
 from dygrace_ray.storage.location import Location
 from dygrace_ray.storage.manifest import Format
 
@@ -86,11 +87,11 @@ class State:
         CHECKPOINT_FORMAT.write(folder, about)
 
     @classmethod
-    def load(cls, folder: Location) -> State:
+    def load(cls, folder: Location, settings: Settings) -> State:
         about = CHECKPOINT_FORMAT.read(folder)
         return cls(
             about["index"],
-            Learned(Model.load(folder), Ranker(**about["ranker"])),
+            Learned(Model.load(folder, settings), Ranker(**about["ranker"])),
             about["doubt"] and Doubt(tuple(about["doubt"]["factors"]), about["doubt"]["everything"]),
             Memory.from_table((folder / "memory.parquet").read_table()),
             Reference.load(folder, "previous"),

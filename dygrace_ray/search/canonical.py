@@ -6,8 +6,9 @@ their hubs' edges and on most edges from a node to the next. Ties are settled by
 
 import numpy as np
 
+from dygrace_ray.compiled import loop, step
 from dygrace_ray.search.shapes import Shapes
-from dygrace_ray.search.tokens import UNIT_WEIGHT, encoded, loop, mix, step
+from dygrace_ray.search.tokens import UNIT_WEIGHT, encoded, mix
 
 HUB_SHARE = 2 / 3  # A hub is joined to more than this share of the other nodes.
 ROUNDS = 4  # of colour refinement

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dygrace_ray.compiled import step
 from dygrace_ray.search.index import Bucket, Index, probe
 from dygrace_ray.search.lanes import (
     LANES,
@@ -21,7 +22,7 @@ from dygrace_ray.search.lanes import (
     prefetch,
     store,
 )
-from dygrace_ray.search.tokens import Tokens, mix, step
+from dygrace_ray.search.tokens import Tokens, mix
 
 GROUP = 8  # bitmaps added between two carries into the upper planes
 FEW_POSTINGS = 8  # per tile. Up to here, carrying each through the planes beats a tally in bytes.

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dygrace_ray.compiled import loop, step
 from dygrace_ray.graphs.ragged import offsets_of, select
 from dygrace_ray.search.lanes import LANES, WORDS, aligned_words
 from dygrace_ray.search.shapes import Shapes
-from dygrace_ray.search.tokens import Plain, Tokens, encoded, first_copies, loop, mix, step, tokens_of
+from dygrace_ray.search.tokens import Plain, Tokens, encoded, first_copies, mix, tokens_of
 
 # A bucket's busy bitmaps fit a core's cache, an odd length spreads them over it, and a place fits 16 bits.
 BUCKET_GRAPHS = 63 * LANES

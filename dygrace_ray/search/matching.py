@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from dygrace_ray.compiled import read_only
 from dygrace_ray.search.matching_kernels import match_pairs
 from dygrace_ray.search.matching_work import Work, work_arrays
 from dygrace_ray.search.shapes import Shapes
-from dygrace_ray.search.tokens import read_only
 
 MAX_EFFORT = 8
 MIN_SHORTLIST = 12

@@ -7,7 +7,8 @@ weight and 1 for an equal type. The distance is the padded node count plus both 
 
 import numpy as np
 
-from dygrace_ray.search.matching_work import Side, Work, edge_between, index_edges, inlined, load, step
+from dygrace_ray.compiled import inlined, loop, step
+from dygrace_ray.search.matching_work import Side, Work, edge_between, index_edges, load
 from dygrace_ray.search.shapes import Shapes
 
 WINDOW = 12  # Partners tried for a node. It keeps hubs linear.
@@ -158,7 +159,7 @@ def _swap(work: Work, size: int, allowance: int, state: int) -> int:
     return gain
 
 
-@step
+@loop
 def match_pairs(
     queries: Shapes,
     candidates: Shapes,

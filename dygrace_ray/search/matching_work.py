@@ -4,15 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dygrace_ray.compiled import kernel
+from dygrace_ray.compiled import inlined, step
 from dygrace_ray.search.shapes import Shapes
 
 DENSE_NODES = 255  # Up to here edges are looked up in a table, and beyond it by bisection.
 PADDING = -1  # The type of a padding node. No `type_key` is negative.
-
-# Without reference counting, passing the work arrays between kernels is free.
-step = kernel(_nrt=False, error_model="numpy")
-inlined = kernel(_nrt=False, error_model="numpy", forceinline=True)
 
 
 class Side(NamedTuple):

@@ -4,23 +4,17 @@ A token is a slot and a value. An edge has two, for its weight and its type; a n
 presence and its type. Either counts 1 in a graph's size.
 """
 
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from dygrace_ray.compiled import kernel
+from dygrace_ray.compiled import loop, read_only, step
 from dygrace_ray.graphs.ragged import offsets_of, spans
 from dygrace_ray.search.shapes import Shapes
-
-# The scan's kernels allocate nothing, so they can skip Numba's reference counts. A step is called only by
-# other kernels, and compiles sooner without an entry from Python.
-loop = kernel(_nrt=False, no_cfunc_wrapper=True)
-step = kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)
 
 _EDGE = 1 << 62
 _CHUNK = 100_000  # nodes plus edges whose tokens are written at a time
 UNIT_WEIGHT = int(np.float64(1).view(np.int64))
-_Arrays = TypeVar("_Arrays", bound=tuple)
 
 
 class Plain(NamedTuple):
@@ -49,18 +43,6 @@ class Tokens(NamedTuple):
     worth: np.ndarray  # int8: how many tokens are shared if a candidate has this one; 1 unless `Plain`
     nodes: np.ndarray  # (G,)
     sizes: np.ndarray  # (G,)
-
-
-def read_only(fields: _Arrays) -> _Arrays:
-    """A named tuple with read-only views of its arrays, so that kernels compile for one flavour."""
-
-    def view(field: Any) -> Any:
-        if isinstance(field, np.ndarray):
-            field = np.ascontiguousarray(field).view()
-            field.flags.writeable = False
-        return field
-
-    return type(fields)(*map(view, fields))
 
 
 def encoded(shapes: Shapes, names: np.ndarray) -> Shapes:
