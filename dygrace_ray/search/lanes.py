@@ -42,8 +42,8 @@ def store(builder: Any, words: Any, at: Any, lanes: Any) -> Any:
 @instruction(types.int64)
 def prefetch(builder: Any, array: Any, at: Any) -> Any:
     """Start to bring an item into the cache. `at` may be out of range."""
-    address, number = address(builder, array, at, ir.IntType(8)), ir.IntType(32)
-    call(builder, "llvm.prefetch.p0", ir.VoidType(), address, number(0), number(3), number(1))
+    place, number = address(builder, array, at, ir.IntType(8)), ir.IntType(32)
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), place, number(0), number(3), number(1))
     return at
 
 
