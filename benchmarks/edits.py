@@ -46,7 +46,7 @@ def data_set(name):
         return shipped(name), {"tree-cycles": "has-cycle", "dblp": "mean-weight"}[name]
     snapshots = by_snapshot(read_tu(str(DATA / name), 2))
     gin = GinOracle(GraphBatch.concat(list(snapshots.values())))
-    return {key: batch.with_labels(gin.classify(batch)) for key, batch in snapshots.items()}, gin
+    return {key: batch.with_labels(gin.classify_batch(batch)) for key, batch in snapshots.items()}, gin
 
 
 def measure(name):

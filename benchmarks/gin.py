@@ -27,7 +27,7 @@ class GinOracle:
             nn.functional.cross_entropy(self._logits(graphs.take(rows)), labels[rows]).backward()
             optimiser.step()
 
-    def classify(self, batch: GraphBatch) -> list[str]:
+    def classify_batch(self, batch: GraphBatch) -> list[str]:
         with torch.no_grad():
             return self._classes.take(self._logits(batch).argmax(1).numpy()).to_pylist()
 

@@ -92,7 +92,7 @@ def other_oracles():
     for name in ("AIDS", "MUTAG"):
         halves = by_snapshot(read_tu(DATA / name, 2))
         gin = GinOracle(halves[next(iter(halves))])
-        labelled = {half: batch.with_labels(gin.classify(batch)) for half, batch in halves.items()}
+        labelled = {half: batch.with_labels(gin.classify_batch(batch)) for half, batch in halves.items()}
         yield f"{name} with a GIN", measure(labelled)
         yield f"{name} with a GIN, verified", measure(labelled, SEEDS[:1], oracle=True, verify=True)
     egos = by_snapshot(

@@ -172,6 +172,8 @@ def _snapshots(graphs: Graphs, labels: Sequence[Any] | None, name: str) -> list[
 
 
 def _batch(graphs: GraphBatch | Sequence[Any], labels: Sequence[Any] | None) -> GraphBatch:
+    if isinstance(graphs, str | os.PathLike) or hasattr(graphs, "edge_index") or hasattr(graphs, "adj"):
+        raise InputError(f"Got one {type(graphs).__name__}. Give a list of graphs, or Store.open(path).")
     if not len(graphs):
         raise InputError("A snapshot needs at least one graph.")
     if not isinstance(graphs, GraphBatch):

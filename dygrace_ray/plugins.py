@@ -46,6 +46,11 @@ class Plugin:
         token = hashlib.sha256(f"{path}:{attribute}".encode() + source).hexdigest()[:16]
         return cls(f"{path}:{attribute}", source, token=token)
 
+    @property
+    def digest(self) -> str:
+        """Of the file's text, wherever the file is. Empty for a module or an object."""
+        return "" if self.source is None else hashlib.sha256(self.source).hexdigest()[:24]
+
     def load(self) -> Any:
         """The object. Its file or module runs once per process."""
         if self.value is not None:
@@ -65,6 +70,11 @@ class Plugin:
         module = types.ModuleType(f"dygrace_plugin_{self.token}")
         module.__file__ = path
         sys.modules[module.__name__] = module
-        sys.path.append(str(Path(path).parent))  # The file may import its neighbours.
-        exec(compile(self.source or b"", path, "exec"), module.__dict__)
+        # As under `python FILE.py`, its neighbours are found first, and so are the classes in its pickles.
+        sys.path.insert(0, str(Path(path).parent))
+        main, sys.modules["__main__"] = sys.modules["__main__"], module
+        try:
+            exec(compile(self.source or b"", path, "exec"), module.__dict__)
+        finally:
+            sys.modules["__main__"] = main
         return module

@@ -121,6 +121,8 @@ class Settings:
         names = [field.name for field in fields(cls)]
         if unknown := sorted(set(values) - set(names)):
             raise InputError(f"There is no setting {unknown[0]!r}. Choose from: preset, {', '.join(names)}.")
+        if paper and not values.get("verify"):
+            values.setdefault("oracle_budget", 0)
         return cls(**(_PAPER if paper else {}) | values)
 
     @property
@@ -137,7 +139,6 @@ _PAPER: dict[str, Any] = {
     "align": Align.STORED,
     "order": Order.SCORE,
     "adapt": Adapt.ALWAYS,
-    "oracle_budget": 0,
 }
 
 
@@ -153,6 +154,18 @@ def read_settings(path: str) -> dict[str, Any]:
 def option_name(field: str) -> str:
     """The command-line spelling of a field."""
     return "-k" if field == "k" else "--" + field.replace("_", "-")
+
+
+def changed_options(before: Mapping[str, Any], now: Mapping[str, Any]) -> str:
+    """The differences in words, or "". Code is known by its file's name: each submitted job has a new folder."""
+
+    def shown(value: Any) -> Any:
+        if isinstance(value, str) and ".py:" in value:
+            return Path(value).name
+        return "not given" if value is None or value == [] else value
+
+    pairs = ((option_name(name), shown(before[name]), shown(now[name])) for name in now)
+    return "; ".join(f"{option} was {old} and is now {new}" for option, old, new in pairs if old != new)
 
 
 def _choice(choices: type[StrEnum], value: str) -> StrEnum:

@@ -35,7 +35,9 @@ def test_a_saved_explainer_goes_on_as_a_run_would(fitted, trees, trees_run, tmp_
         fitted.save(tmp_path)
     loaded = Explainer.load(tmp_path).update(trees["2"].load())
     assert loaded.explanations_.equals(table(trees_run)) and loaded.drift_.equals(table(trees_run, "drift"))
+    (tmp_path / "edits/000001").mkdir(parents=True)
     loaded.save(tmp_path, overwrite=True)
+    assert (tmp_path / "edits/000001").exists()
     assert_same_results(tmp_path, trees_run)
     assert len(run_here(trees, tmp_path, labels="first", finished=pytest.fail).records) == 3
 
@@ -81,6 +83,8 @@ def test_data_frames_go_in():
     ("mistake", "message"),
     [
         (lambda _: Explainer().explain(), "Call fit first"),
+        (lambda _: Explainer().fit(nx.path_graph(2)), "Give a list of graphs"),
+        (lambda _: Explainer().fit([nx.path_graph(2)] * 2, pd.array([0, None])), "only the class"),
         (lambda _: Explainer(k=0), "-k is 0"),
         (lambda _: Explainer(k=2.5), "whole number"),
         (lambda _: Explainer(kay=1), "no setting 'kay'"),
@@ -112,7 +116,7 @@ def test_the_molecules_example(monkeypatch):
     monkeypatch.setattr(sys, "argv", ["", str(real_data("MUTAG"))])
     result = runpy.run_path(str(EXAMPLES / "molecules.py"))
     rows, new = result["explainer"].explain(), result["new"]
-    said = dict(zip(new.ids.to_pylist(), result["oracle"].classify(new), strict=True))
+    said = dict(zip(new.ids.to_pylist(), result["oracle"].classify_batch(new), strict=True))
     assert (rows.status == "verified").all() and (
         rows.graph_id.map(said) != rows.counterfactual_id.map(said)
     ).all()

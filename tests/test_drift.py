@@ -100,12 +100,16 @@ def test_without_labels_doubt_is_shown_and_a_filled_sheet_lifts_it(inflation, tm
     assert table(run, "drift").action.iloc[-1] == "retrained"
     assert not table(run, "errors").query("snapshot == '2'").doubted.any()
     assert later_firsts(run, inflation).valid.mean() > 0.9
-    assert (tmp_path / "run/to_label-filled-1.csv").exists()
+    again = run_here(inflation, tmp_path / "run", labels="first", answers=str(tmp_path / "run/to_label.csv"))
+    assert again.records == run.records
 
 
-def test_answers_about_unknown_graphs_are_refused(trees, tmp_path):
-    (tmp_path / "answers.csv").write_text("snapshot,graph_id,label\n1,nobody,0\n")
-    with pytest.raises(InputError, match="no graph 'nobody'"):
+@pytest.mark.parametrize(
+    ("row", "message"), [("1,nobody,0,", "no graph 'nobody'"), ("1,5,0,k0", "key of another")]
+)
+def test_answers_about_unknown_graphs_are_refused(trees, tmp_path, row, message):
+    (tmp_path / "answers.csv").write_text(f"snapshot,graph_id,label,key\n{row}\n")
+    with pytest.raises(InputError, match=message):
         run_here(trees, tmp_path / "run", answers=str(tmp_path / "answers.csv"))
 
 

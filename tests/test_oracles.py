@@ -1,8 +1,11 @@
+import sys
+
 import networkx as nx
 import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
+from dygrace_ray import Explainer
 from dygrace_ray.errors import InputError
 from dygrace_ray.graphs.nx import from_networkx, to_networkx
 from dygrace_ray.graphs.snapshot import Snapshot
@@ -53,6 +56,7 @@ def test_built_in_rules_agree_with_plain_ones(directed):
 def test_answers_are_spelled_as_the_labels_are():
     graphs = random_graphs(1, count=4)
     assert ask(lambda _: [True, 0.0, np.int64(1), "0"], graphs, ["0", "1"]) == list("1010")
+    assert ask(lambda _: [True, False] * 2, graphs, ["1"]) == ["1", "False"] * 2
 
 
 @pytest.mark.parametrize(
@@ -62,6 +66,7 @@ def test_answers_are_spelled_as_the_labels_are():
         (lambda _: [0], "returned 1 classes for 2 graphs"),
         (lambda _: [0, "cat"], "returned 'cat', which is not one of the classes 0, 1, on graph '1'"),
         (lambda _: np.eye(2), "not one of the classes"),
+        (lambda _: {"0": 1, "1": 0}, "returned a dict"),
         ("has-cycles", "There is no oracle"),
         ("mean-weight=300", "from 0 to 100"),
         ("nowhere.py:f", "there is no file"),
@@ -134,3 +139,47 @@ def test_a_resumed_run_does_not_ask_again(unlabelled, tmp_path):
         "False",
     }
     assert len((tmp_path / "calls").read_text()) == 200
+
+
+def test_scores_are_not_classes():
+    with pytest.raises(InputError, match=r"returned 0\.13, which is not a class"):
+        ask(lambda _: np.array([0.13, 0.93]), random_graphs(1, count=2))
+
+
+def test_a_file_finds_its_neighbours_and_its_own_pickled_classes(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [str(tmp_path / "elsewhere"), *sys.path])
+    for folder, answer in (("elsewhere", "wrong"), ("models", "right")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "neighbour_of_oracle.py").write_text(f"ANSWER = {answer!r}")
+    (tmp_path / "models/model.py").write_text(
+        "import pickle, neighbour_of_oracle\n"
+        "class Net:\n    def __call__(self, graphs):\n        return [neighbour_of_oracle.ANSWER] * len(graphs)\n"
+        "net = pickle.loads(b'c__main__\\nNet\\n(tR.')\n"
+    )
+    assert ask(f"{tmp_path}/models/model.py:net", random_graphs(1, count=1)) == ["right"]
+
+
+def test_a_percentile_is_that_of_the_snapshot_explained_against():
+    graphs = [nx.Graph([(0, 1, {"weight": weight})]) for weight in range(1, 21)]
+    explainer = (
+        Explainer("mean-weight", preset="paper", verify=True, k=1, epochs=1).fit(graphs).update(graphs)
+    )
+    assert explainer.explain(graphs[-1:])[["graph_class", "status"]].values.tolist() == [["1", "verified"]]
+
+
+def test_a_rewritten_oracle_is_named_and_redone_on_request(trees, tmp_path, capsys):
+    store, model = (
+        write_store(tmp_path / "store", [("0", trees["0"].load().with_labels([None] * 200))]),
+        tmp_path / "m.py",
+    )
+
+    def classes(source, **options):
+        model.write_text(f"def f(graphs):\n    return [{source} for g in graphs]\n")
+        return set(table(run_here(store, tmp_path / "run", f"{model}:f", **options)).graph_class)
+
+    assert classes("'ab'[len(g.edges) > 27]") == classes("'xy'[len(g.edges) > 27]") == {"a", "b"}
+    assert "oracle's file has changed" in capsys.readouterr().out
+    with pytest.raises(InputError, match="NameError"):
+        classes("typo", redo=True)
+    assert set(table(tmp_path / "run").graph_class) == {"a", "b"}
+    assert classes("'xy'[len(g.edges) > 27]", redo=True) == {"x", "y"}

@@ -147,24 +147,24 @@ def test_the_oracle_answers_as_the_module_does(kind, outputs):
     assert len(set(expected)) > 1
     for size in (1, 7, 256):
         oracle = PygOracle(module, node_types="ONC", classes="abc"[: max(2, outputs)], batch_size=size)
-        assert oracle.classify(batch) == oracle(to_networkx(batch)) == expected
+        assert oracle.classify_batch(batch) == oracle(to_networkx(batch)) == expected
     assert module.training and module.drop.training and not module.conv.training
 
 
 def test_the_oracle_never_guesses_one_hot_columns():
     batch = rich_batch(5)
     with pytest.raises(InputError, match="node_types="):
-        PygOracle(Net(5)).classify(batch)
+        PygOracle(Net(5)).classify_batch(batch)
     with pytest.raises(InputError, match="edge_types="):
-        PygOracle(EdgeNet(5, 2), node_types="CNO").classify(batch)
+        PygOracle(EdgeNet(5, 2), node_types="CNO").classify_batch(batch)
     plain = [Data(data.x, data.edge_index, data.edge_attr) for data in to_pyg(batch)]
     whole = Batch.from_data_list(plain)
     expected = EdgeNet(5, 2)(whole.x, whole.edge_index, whole.edge_attr, whole.batch).argmax(1).tolist()
-    assert PygOracle(EdgeNet(5, 2), node_types="CNO", edge_types="ab").classify(batch) == expected
-    assert PygOracle(EdgeNet(5, 2), batch_size=1).classify(from_pyg(plain)) == expected
+    assert PygOracle(EdgeNet(5, 2), node_types="CNO", edge_types="ab").classify_batch(batch) == expected
+    assert PygOracle(EdgeNet(5, 2), batch_size=1).classify_batch(from_pyg(plain)) == expected
 
 
 def test_a_module_that_does_not_pool_is_refused():
     oracle = PygOracle(Net(1), forward=lambda module, data: module.conv(data.x, data.edge_index))
     with pytest.raises(InputError, match="one row a graph"):
-        oracle.classify(random_batch(6))
+        oracle.classify_batch(random_batch(6))

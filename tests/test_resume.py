@@ -124,3 +124,10 @@ def test_a_run_finds_a_store_that_moved_with_it(tmp_path):
     run_here(tree_store(tmp_path / "a/store", 20, 1), tmp_path / "a/run")
     (tmp_path / "a").rename(tmp_path / "b")
     assert len(Run.open(tmp_path / "b/run").snapshot(0)) == 20
+
+
+def test_a_deleted_table_is_named_and_made_again(folder, trees_run):
+    shutil.rmtree(folder / "run/explanations/000001")
+    with pytest.raises(InputError, match="000001 is missing"):
+        go_on(folder)
+    assert_same_results(go_on(folder, redo=True), trees_run)

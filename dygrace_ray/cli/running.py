@@ -89,6 +89,7 @@ def run(
             redo=redo,
             progress=progress,
             finished=say_finished,
+            warn=say,
         )
     say_summary(done)
 

@@ -27,7 +27,7 @@ def say_finished(record: Record) -> None:
 
 
 def say_summary(run: Run) -> None:
-    from dygrace_ray.pipeline.sheet import SHEET
+    from dygrace_ray.pipeline.sheet import blank_sheet
 
     records, last = run.records, run.records[-1]
     statuses = sum((Counter(record.statuses) for record in records), Counter[str]())
@@ -38,7 +38,7 @@ def say_summary(run: Run) -> None:
     if doubted := [record.snapshot for record in records if record.to_label]:
         say(
             f"No labels have answered the drift in {_listed(doubted)}, so the rows that it puts in doubt are "
-            f"uncertain. Fill in {run.location / SHEET} and repeat this command with --answers and that file."
+            f"uncertain. Fill in {blank_sheet(run)} and repeat this command with --answers and that file."
         )
     say(f"Explanations: {run.location / 'explanations'}")
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -75,3 +76,8 @@ def fingerprint(batch: GraphBatch) -> str:
     ):
         digest.update(numbers.tobytes())
     return digest.hexdigest()[:24]
+
+
+def combined(fingerprints: Iterable[str]) -> str:
+    """A snapshot's fingerprint, from those of its parts."""
+    return hashlib.sha256("".join(fingerprints).encode()).hexdigest()[:24]

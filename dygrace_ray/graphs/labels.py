@@ -12,7 +12,8 @@ def label_text(value: Any) -> str | None:
     """1, 1.0, "1.0" and `tensor(1)` are all "1". None, NaN and blank text are no label."""
     if hasattr(value, "item"):
         value = value.item()
-    if value is None or (isinstance(value, float) and math.isnan(value)):
+    missing = value is None or type(value).__name__ in ("NAType", "NaTType")  # pandas is slow to import.
+    if missing or (isinstance(value, float) and math.isnan(value)):
         return None
     text = str(value).strip()
     whole = _WHOLE.fullmatch(text)

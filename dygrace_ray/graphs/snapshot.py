@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dygrace_ray.errors import InputError
-from dygrace_ray.graphs.arrow import from_table
+from dygrace_ray.graphs.arrow import combined, fingerprint, from_table
 from dygrace_ray.graphs.batch import MAX_EDGES, MAX_NODES, GraphBatch
 from dygrace_ray.graphs.order import id_order
 from dygrace_ray.graphs.ragged import offsets_of, spans
@@ -60,7 +60,8 @@ class Snapshot:
         twice = batch.ids[1:].filter(pc.equal(batch.ids[1:], batch.ids[:-1]))
         if len(twice):
             raise InputError(f"Snapshot {name} has two graphs with the id {twice[0].as_py()!r}. Rename one.")
-        return cls.cut(name, batch)
+        parts = cls.cut(name, batch).parts
+        return cls(name, parts, combined(fingerprint(part.load()) for part in parts))
 
     @classmethod
     def cut(cls, name: str, batch: GraphBatch) -> Snapshot:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import itertools
 import os
 import re
@@ -13,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from dygrace_ray.errors import InputError
-from dygrace_ray.graphs.arrow import fingerprint, to_table
+from dygrace_ray.graphs.arrow import combined, fingerprint, to_table
 from dygrace_ray.graphs.batch import GraphBatch
 from dygrace_ray.graphs.order import in_time_order
 from dygrace_ray.graphs.snapshot import check_limits, part_spans
@@ -70,7 +69,7 @@ def _write_snapshots(
     token, numbers = uuid.uuid4().hex[:12], itertools.count()
     filled = (pair for pair in batches if len(pair[1]))
     for name, group in itertools.groupby(filled, key=lambda pair: pair[0]):
-        parts, digest = [], hashlib.sha256()
+        parts, fingerprints = [], []
         for piece in _as_parts(name, (batch for _, batch in group)):
             _check_kind(folder, manifest, piece)
             file = f"graphs-{token}-{next(numbers):06d}.parquet"
@@ -78,8 +77,8 @@ def _write_snapshots(
                 to_table(piece).add_column(0, "snapshot", pa.repeat(name, len(piece)))
             )
             parts.append({"file": file, "graphs": len(piece), "size": int(piece.sizes.sum())})
-            digest.update(fingerprint(piece).encode())
-        entry = {"name": name, "fingerprint": digest.hexdigest()[:24], "parts": parts}
+            fingerprints.append(fingerprint(piece))
+        entry = {"name": name, "fingerprint": combined(fingerprints), "parts": parts}
         if entries.setdefault(name, entry)["fingerprint"] != entry["fingerprint"]:
             raise InputError(
                 f"{folder} already has a snapshot {name}, with other graphs or labels. Append only new "

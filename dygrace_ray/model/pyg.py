@@ -194,9 +194,9 @@ class PygOracle:
             str(key) for graph in graphs for _, data in graph.nodes(data=True) for key in data
         )
         order = [batch.feature_names.index(name) for name in held if name in batch.feature_names]
-        return self.classify(replace(batch, features=batch.features[:, order]))
+        return self.classify_batch(replace(batch, features=batch.features[:, order]))
 
-    def classify(self, batch: GraphBatch) -> list[Any]:
+    def classify_batch(self, batch: GraphBatch) -> list[Any]:
         """One class for each graph. The module runs in eval mode and gets its own mode back."""
         modes = [(part, part.training) for part in self.module.modules()]
         self.module.eval()

@@ -18,7 +18,7 @@ PERCENTILE_PARTS = 64
 class HasCycle:
     """In a directed graph the cycle must follow the edges. A self-loop is a cycle."""
 
-    def classify(self, batch: GraphBatch) -> np.ndarray:
+    def classify_batch(self, batch: GraphBatch) -> np.ndarray:
         from scipy.sparse import coo_array, csgraph
 
         first = np.repeat(batch.node_offsets[:-1], batch.edge_counts)
@@ -46,7 +46,7 @@ class MeanWeight:
         means = np.concatenate([batch.edge_means(batch.weights) for batch in batches])
         return replace(self, threshold=float(np.percentile(means, self.percentile)))
 
-    def classify(self, batch: GraphBatch) -> np.ndarray:
+    def classify_batch(self, batch: GraphBatch) -> np.ndarray:
         return (batch.edge_means(batch.weights) > self.threshold).astype(int)
 
 
@@ -56,7 +56,7 @@ class NegativeShare:
 
     share: float = 0.1
 
-    def classify(self, batch: GraphBatch) -> np.ndarray:
+    def classify_batch(self, batch: GraphBatch) -> np.ndarray:
         return (batch.edge_means(batch.weights < 0) > self.share).astype(int)
 
 

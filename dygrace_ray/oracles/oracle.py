@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,11 +18,15 @@ BATCH_GRAPHS = 512
 BATCH_SIZE = 200_000  # nodes plus edges
 
 
+class OracleError(InputError):
+    """An oracle raised, or gave something other than one class a graph."""
+
+
 @dataclass(frozen=True)
 class Oracle:
     """A classifier that can be sent to workers. Use `Oracle.of(...).at(snapshot, classes).classify(batch)`.
 
-    The user's object is called on a list of networkx graphs, unless it has `classify(GraphBatch)`.
+    The user's object is called on a list of networkx graphs, unless it has `classify_batch(GraphBatch)`.
     """
 
     plugin: Plugin
@@ -41,7 +45,7 @@ class Oracle:
         return self.plugin.name
 
     def at(self, snapshot: Snapshot, classes: Sequence[str] = ()) -> Oracle:
-        """This oracle for graphs of `snapshot`, edited or not. If `classes` are given, others are refused."""
+        """For graphs of `snapshot`, edited or not. If two or more `classes` are known, others are refused."""
         plugin = self.plugin
         if isinstance(plugin.value, MeanWeight):
             plugin = replace(plugin, value=plugin.value.at(snapshot))
@@ -56,8 +60,8 @@ class Oracle:
     def _ask(self, batch: GraphBatch) -> list[str]:
         classifier = self.plugin.load()
         try:
-            if hasattr(classifier, "classify"):
-                given = classifier.classify(batch)
+            if hasattr(classifier, "classify_batch"):
+                given = classifier.classify_batch(batch)
             else:
                 from dygrace_ray.graphs.nx import to_networkx
 
@@ -65,28 +69,32 @@ class Oracle:
             answers = list(given.tolist() if hasattr(given, "tolist") else given)
         except (Exception, SystemExit) as error:
             raise self._fault(f"raised {type(error).__name__}: {error}", batch) from error
+        if isinstance(given, Mapping | Set | str):
+            raise self._fault(f"returned a {type(given).__name__}, not a list,", batch)
         if len(answers) != len(batch):
             raise self._fault(f"returned {len(answers)} classes for {len(batch)} graphs", batch)
         labels = []
         for row, answer in enumerate(answers):
-            label = label_text(answer) if _is_single(answer) else None
-            if label is not None and self.classes:
-                label = class_named(label, self.classes)
+            label = self._class_of(answer)
             if label is None:
-                known = f"one of the classes {', '.join(self.classes)}" if self.classes else "a class"
+                known = f"one of the classes {', '.join(self.classes)}" if self.classes[1:] else "a class"
                 raise self._fault(f"returned {answer!r}, which is not {known},", batch.slice(row, row + 1))
             labels.append(label)
         return labels
 
-    def _fault(self, what: str, batch: GraphBatch) -> InputError:
+    def _class_of(self, answer: Any) -> str | None:
+        single = getattr(answer, "ndim", 0) == 0 and not isinstance(answer, list | tuple | dict | set)
+        if not single or (label := label_text(answer)) is None:
+            return None
+        value = answer.item() if hasattr(answer, "item") else answer
+        is_score = isinstance(value, float) and not value.is_integer()
+        return class_named(label, self.classes) or (None if self.classes[1:] or is_score else label)
+
+    def _fault(self, what: str, batch: GraphBatch) -> OracleError:
         shown = ", ".join(map(repr, batch.ids[:5].to_pylist()))
         more = f" and {len(batch) - 5} more" if len(batch) > 5 else ""
-        return InputError(
+        return OracleError(
             f"The oracle {self.name} {what} on graph {shown}{more} of snapshot {self.snapshot}. It must take a "
             "list of networkx graphs and return one class each. Mend it and repeat the command: finished "
             "snapshots are kept."
         )
-
-
-def _is_single(answer: Any) -> bool:
-    return getattr(answer, "ndim", 0) == 0 and not isinstance(answer, list | tuple | dict | set)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -26,7 +25,7 @@ from dygrace_ray.pipeline.engine import Engines
 from dygrace_ray.pipeline.folder import Run
 from dygrace_ray.pipeline.search import Assessed
 from dygrace_ray.pipeline.tables import assessment_from, read_all
-from dygrace_ray.settings import option_name
+from dygrace_ray.settings import changed_options
 from dygrace_ray.storage.location import Location
 from dygrace_ray.storage.lock import locked
 from dygrace_ray.storage.manifest import Format
@@ -99,12 +98,10 @@ def read_edits(run: Run, index: int, graph_ids: Sequence[str] = ()) -> pa.Table:
 
 
 def _manifest(options: EditOptions, oracle: Oracle | None) -> dict[str, Any]:
-    # Code is known by its file's name, because each submitted job runs in a new folder.
-    chosen = asdict(options) | {"oracle": oracle and oracle.name.rpartition("/")[2]}
-    source = oracle.plugin.source if oracle else None
+    chosen = asdict(options) | {"oracle": oracle and oracle.name}
     return {
         "options": json.loads(json.dumps(chosen)),
-        "oracle_source": hashlib.sha256(source or b"").hexdigest(),
+        "oracle_source": oracle.plugin.digest if oracle else "",
     }
 
 
@@ -127,15 +124,10 @@ def _must_replace(run: Run, manifest: dict[str, Any], redo: bool, warn: Callable
     ):
         return True
     earlier = EDITS_FORMAT.read(folder)
-    before, now = earlier["options"], manifest["options"]
-    changed = [
-        f"{option_name(name)} was {_shown(before[name])} and is now {_shown(now[name])}"
-        for name in now
-        if before[name] != now[name]
-    ]
+    changed = changed_options(earlier["options"], manifest["options"])
     if changed and not redo:
         raise InputError(
-            f"{folder} holds edits that these cannot be added to: {'; '.join(changed)}. Undo the change, move "
+            f"{folder} holds edits that these cannot be added to: {changed}. Undo the change, move "
             "that folder elsewhere, or give --redo to replace all that it holds."
         )
     rewritten = earlier["oracle_source"] != manifest["oracle_source"]
@@ -144,10 +136,6 @@ def _must_replace(run: Run, manifest: dict[str, Any], redo: bool, warn: Callable
             "The oracle's file has changed. Earlier edits are kept: give --redo if its answers have changed too."
         )
     return redo and (rewritten or bool(changed))
-
-
-def _shown(value: object) -> object:
-    return "not given" if value is None or value == [] else value
 
 
 def _unfinished(run: Run, index: int, positions: np.ndarray) -> np.ndarray:

@@ -59,6 +59,13 @@ def evaluate(context: Context, snapshots: tuple[Snapshot, ...], folds: int, samp
     batches = {snapshot.name: _labelled_sample(context, snapshot, sample) for snapshot in snapshots}
     keys = np.unique(np.concatenate([_keys(batch.ids, seed) for batch in batches.values()]))
     fold_of = {name: np.searchsorted(keys, _keys(batch.ids, seed)) % folds for name, batch in batches.items()}
+    first = snapshots[0].name
+    for fold in range(folds):
+        if len(batches[first].labels.filter(fold_of[first] != fold).unique()) < 2:
+            raise InputError(
+                f"Without fold {fold + 1}, snapshot {first} has fewer than two classes to train on. It needs "
+                "several graphs of each: check its labels, or raise --sample."
+            )
     calls = [
         (method, context.settings, batches, fold_of, fold) for method in METHODS for fold in range(folds)
     ]
@@ -131,7 +138,7 @@ def _labelled_sample(context: Context, snapshot: Snapshot, most: int) -> GraphBa
     )
     positions = np.sort(np.argsort(keys, kind="stable")[:most])
     known = read_labels(context, snapshot, True, {})
-    ask(context, known, positions, known.names if len(known.names) > 1 else ())
+    ask(context, known, positions, known.names)
     batch = gather(context, snapshot, positions).with_labels(known.labels(positions))
     if batch.labels.null_count:
         missing = batch.ids.filter(batch.labels.is_null())[0].as_py()

@@ -38,7 +38,7 @@ def explain_queries(
             f"A query of snapshot {queries.name} has the label {strange[0]!r}, and the classes are "
             f"{', '.join(model.classes)}. Mend the label, or add the queries to the run as a snapshot."
         )
-    ask(context, known, np.arange(len(queries)), model.classes)
+    ask(context, known, np.arange(len(queries)), model.classes, candidates.snapshot)
     scores = score_graphs(context, model, queries)[0]
     # No drift test has seen these graphs, so those unlike any in training are always in doubt.
     doubt = state.doubt or Doubt((1.0,) * len(model.classes))

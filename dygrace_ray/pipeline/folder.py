@@ -10,6 +10,7 @@ from typing import Any
 from dygrace_ray.errors import DygraceError, InputError
 from dygrace_ray.graphs.snapshot import Snapshot
 from dygrace_ray.graphs.store import STORE_FORMAT, Store
+from dygrace_ray.oracles.oracle import Oracle
 from dygrace_ray.pipeline.process import Processed
 from dygrace_ray.pipeline.record import Record
 from dygrace_ray.pipeline.state import State
@@ -32,8 +33,20 @@ class Run:
     store_uris: list[str]  # where the store was, and the same relative to the run, should both have moved
     settings: Settings
     oracle: str | None
+    code: dict[str, str]  # a digest of the oracle's, the encoder's and the decoder's file
     records: list[Record]
     answers: dict[str, dict[str, str]]  # the user's labels, by snapshot and graph id
+
+    @classmethod
+    def new(cls, location: Location, store: Location, settings: Settings, oracle: Oracle | None) -> Run:
+        """With no snapshots, and not yet saved."""
+        relative = (
+            [os.path.relpath(store.path, location.path)] if store.is_local and location.is_local else []
+        )
+        parts = _own_parts(settings)
+        code = {role: parts[role].digest if role in parts else "" for role in ("encoder", "decoder")}
+        code["oracle"] = oracle.plugin.digest if oracle else ""
+        return cls(location, [store.uri, *relative], settings, oracle.name if oracle else None, code, [], {})
 
     @classmethod
     def open(cls, path: str | os.PathLike[str] | Location) -> Run:
@@ -41,13 +54,22 @@ class Run:
         manifest = RUN_FORMAT.read(location)
         records = [Record(**record) for record in manifest["snapshots"]]
         settings = Settings(**manifest["settings"])
-        return cls(location, manifest["store"], settings, manifest["oracle"], records, manifest["answers"])
+        return cls(
+            location,
+            manifest["store"],
+            settings,
+            manifest["oracle"],
+            manifest["code"],
+            records,
+            manifest["answers"],
+        )
 
     def save(self) -> None:
         manifest = {
             "store": self.store_uris,
             "settings": described(self.settings),
             "oracle": self.oracle,
+            "code": self.code,
             "snapshots": [asdict(record) for record in self.records],
             "answers": self.answers,
         }
@@ -129,14 +151,12 @@ class Run:
                     withdraw(child, self.scratch)
 
 
-def store_uris(store: Location, run: Location) -> list[str]:
-    return [store.uri, *([os.path.relpath(store.path, run.path)] if store.is_local and run.is_local else [])]
-
-
 def described(settings: Settings) -> dict[str, Any]:
     """The settings as JSON holds them, with the user's code by name."""
     values = {field.name: getattr(settings, field.name) for field in fields(settings)}
-    for name in ("encoder", "decoder"):
-        if not isinstance(values[name], str) or ":" in values[name]:
-            values[name] = Plugin.of(values[name]).name
-    return values
+    return values | {role: part.name for role, part in _own_parts(settings).items()}
+
+
+def _own_parts(settings: Settings) -> dict[str, Plugin]:
+    parts = {"encoder": settings.encoder, "decoder": settings.decoder}
+    return {role: Plugin.of(part) for role, part in parts.items() if not isinstance(part, str) or ":" in part}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -81,13 +81,22 @@ def read_labels(context: Context, snapshot: Snapshot, stored: bool, answers: Map
     return known
 
 
-def ask(context: Context, known: Known, positions: np.ndarray, classes: Sequence[str]) -> None:
-    """Have the oracle label those of `positions` that have no label. It must answer from `classes`, if any."""
+def ask(
+    context: Context,
+    known: Known,
+    positions: np.ndarray,
+    classes: Sequence[str],
+    among: Snapshot | None = None,
+) -> None:
+    """Have the oracle label those of `positions` that have no label. It answers from `classes`.
+
+    A rule that compares a graph with its snapshot compares it with `among`, if that is given.
+    """
     positions = np.unique(positions[known.codes[positions] == UNKNOWN])
     if context.oracle is None or not len(positions):
         return
     snapshot = known.snapshot
-    oracle = context.oracle.at(snapshot, classes)
+    oracle = replace(context.oracle.at(among or snapshot, classes), snapshot=snapshot.name)
     calls = []
     for number, rows in snapshot.by_part(positions):
         for piece in np.array_split(rows, -(-len(rows) // ASKED_PER_TASK)):

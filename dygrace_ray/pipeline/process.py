@@ -52,11 +52,10 @@ def process(
     return Processed(step.state, record, tables)
 
 
-def _to_label(context: Context, step: Step) -> list[tuple[int, str]]:
+def _to_label(context: Context, step: Step) -> list[str]:
     assessment = step.assessed.assessment
     if not assessment.doubted.any():
         return []
     rng = np.random.default_rng(context.settings.seed)
     positions = np.sort(assessment.worth_labelling(DEFAULT_ORACLE_BUDGET, rng))
-    ids = gather(context, step.assessed.snapshot, positions).ids
-    return list(zip(positions.tolist(), ids.to_pylist(), strict=True))
+    return gather(context, step.assessed.snapshot, positions).ids.to_pylist()

@@ -56,12 +56,10 @@ class Record:
     alpha: float
     beta: float
     gamma: float
-    to_label: list[tuple[int, str]]  # position and id of the graphs most worth labelling
+    to_label: list[str]  # ids of the graphs most worth labelling
 
     @classmethod
-    def of(
-        cls, step: Step, effort: int, found: Found, changes: Changes, to_label: list[tuple[int, str]]
-    ) -> Record:
+    def of(cls, step: Step, effort: int, found: Found, changes: Changes, to_label: list[str]) -> Record:
         snapshot, verdict, learned = step.assessed.snapshot, step.verdict, step.state.learned
         counts = np.bincount(step.assessed.assessment.classes, minlength=len(learned.model.classes))
         explained = len(snapshot) - found.statuses["none"]

@@ -7,15 +7,17 @@ import uuid
 from collections.abc import Callable, Iterator
 
 from dygrace_ray.errors import InputError
+from dygrace_ray.graphs.snapshot import Snapshot
 from dygrace_ray.graphs.store import Store
-from dygrace_ray.oracles.oracle import Oracle
+from dygrace_ray.oracles.oracle import Oracle, OracleError
 from dygrace_ray.pipeline.context import Context, Progress
+from dygrace_ray.pipeline.continuity import carry_over
 from dygrace_ray.pipeline.engine import Engines
-from dygrace_ray.pipeline.folder import RUN_FORMAT, Run, described, store_uris
-from dygrace_ray.pipeline.process import process
+from dygrace_ray.pipeline.folder import RUN_FORMAT, Run
+from dygrace_ray.pipeline.process import Processed, process
 from dygrace_ray.pipeline.record import Record
 from dygrace_ray.pipeline.sheet import read_answers, write_sheet
-from dygrace_ray.settings import Settings, option_name
+from dygrace_ray.settings import Settings
 from dygrace_ray.storage.location import Location
 from dygrace_ray.storage.lock import LOCK_PREFIX, locked
 
@@ -30,7 +32,8 @@ def run_store(
     answers: str | None = None,
     redo: bool = False,
     progress: Progress | None = None,
-    finished: Callable[[Record], None] | None = None,
+    finished: Callable[[Record], None] = lambda record: None,
+    warn: Callable[[str], None] = print,
 ) -> Run:
     """Process the snapshots that `out` lacks. `engines` is called only if there are any.
 
@@ -38,36 +41,44 @@ def run_store(
     """
     check_oracle(settings, oracle)
     with _claimed(out) as earlier:
-        run = Run(out, store_uris(store.location, out), settings, oracle.name if oracle else None, [], {})
-        if earlier is not None:
-            run.records, run.answers = earlier.records, earlier.answers
-        given = (
-            read_answers(answers, store, list(run.records[-1].classes) if run.records else [])
-            if answers
-            else {}
-        )
-        still_true = min(_still_true(earlier, run, store, redo), _add_answers(run, given))
-        waiting = store.snapshots[still_true:]
-        if not waiting:
+        run = Run.new(out, store.location, settings, oracle)
+        still_true = carry_over(earlier, run, store, redo, warn) if earlier else 0
+        if answers:
+            still_true = min(still_true, _add_answers(run, read_answers(answers, store, run)))
+        if still_true == len(store.snapshots):
             run.keep_first(still_true)
-            write_sheet(run)
-            return run
-        previous = run.processed(still_true - 1) if still_true else None
-        with engines() as engine:
-            engine.check_reach([store.manifest], out)
-            run.keep_first(still_true)
-            context = Context(engine, settings, oracle, run.scratch / "answers", progress)
-            for snapshot in waiting:
-                labels = run.answers.get(snapshot.name, {})
-                by_position = {at: labels[graph_id] for graph_id, at in snapshot.locate(list(labels)).items()}
-                staged = (
-                    run.scratch / uuid.uuid4().hex
-                )  # A killed run's tasks may still be writing elsewhere.
-                previous = run.commit(process(context, previous, snapshot, by_position, staged), staged)
-                if finished is not None:
-                    finished(previous.record)
+        else:
+            previous = run.processed(still_true - 1) if still_true else None
+            with engines() as engine:
+                engine.check_reach([store.manifest], out)
+                if earlier is None:
+                    run.save()
+                context = Context(engine, settings, oracle, run.scratch / "answers", progress)
+                for record in _process(context, run, previous, store.snapshots[still_true:]):
+                    finished(record)
         write_sheet(run)
         return run
+
+
+def _process(
+    context: Context, run: Run, previous: Processed | None, snapshots: tuple[Snapshot, ...]
+) -> Iterator[Record]:
+    if context.oracle is not None:
+        context.map("oracle", load_oracle, [(context.oracle,)])
+    for snapshot in snapshots:
+        labels = run.answers.get(snapshot.name, {})
+        by_position = {at: labels[graph_id] for graph_id, at in snapshot.locate(list(labels)).items()}
+        staged = run.scratch / uuid.uuid4().hex  # A killed run's tasks may still write to theirs.
+        done = process(context, previous, snapshot, by_position, staged)
+        if snapshot is snapshots[0]:  # Old results go only when there is something to put in their place.
+            run.keep_first(done.state.index)
+        previous = run.commit(done, staged)
+        yield previous.record
+
+
+def load_oracle(oracle: Oracle) -> None:
+    """A mistyped name is reported at once, even if no graph needs the oracle yet."""
+    oracle.plugin.load()
 
 
 def check_oracle(settings: Settings, oracle: Oracle | None) -> None:
@@ -85,42 +96,14 @@ def _claimed(out: Location) -> Iterator[Run | None]:
         earlier = Run.open(out) if RUN_FORMAT.claim(out) else None
         try:
             yield earlier
-        except InputError:
-            if earlier is None and not (RUN_FORMAT.file(out).exists() and Run.open(out).records):
-                for ours in (out / "_work", RUN_FORMAT.file(out), out / LOCK_PREFIX if existed else out):
-                    ours.remove()
+        except InputError as error:
+            # An oracle that stopped half-way keeps its answers. After any other fault they may be the cause.
+            if not (isinstance(error, OracleError) and (out / "_work/answers").children()):
+                (out / "_work").remove()
+                if earlier is None and not (RUN_FORMAT.file(out).exists() and Run.open(out).records):
+                    for ours in (RUN_FORMAT.file(out), out / LOCK_PREFIX if existed else out):
+                        ours.remove()
             raise
-
-
-def _still_true(earlier: Run | None, run: Run, store: Store, redo: bool) -> int:
-    """How many finished snapshots came from these settings and these graphs."""
-    if earlier is None or not earlier.records:
-        return 0
-    before, now = (described(each.settings) | {"oracle": each.oracle} for each in (earlier, run))
-    changed = [
-        f"{option_name(name)} was {_shown(before[name])} and is now {_shown(now[name])}"
-        for name in now
-        if _unplaced(before[name]) != _unplaced(now[name])
-    ]
-    count, problem = 0, "; ".join(changed)
-    while not problem and count < len(earlier.records):
-        record, snapshot = earlier.records[count], store.snapshots[count : count + 1]
-        if record.snapshot not in [each.name for each in store.snapshots[count:]]:
-            problem = f"snapshot {record.snapshot} is not in {store.location}"
-        elif snapshot[0].name != record.snapshot:
-            problem = (
-                f"snapshot {snapshot[0].name} is new and comes before {record.snapshot}, which is finished"
-            )
-        elif snapshot[0].fingerprint != record.fingerprint:
-            problem = f"the graphs or labels of snapshot {record.snapshot} have changed"
-        else:
-            count += 1
-    if problem and not redo:
-        raise InputError(
-            f"{run.location} holds a run that this one cannot continue: {problem}. Undo the change, give another "
-            f"--out, or give --redo to replace its results from snapshot {earlier.records[count].snapshot} on."
-        )
-    return count
 
 
 def _add_answers(run: Run, given: dict[str, dict[str, str]]) -> int:
@@ -131,12 +114,3 @@ def _add_answers(run: Run, given: dict[str, dict[str, str]]) -> int:
     return next(
         (index for index, record in enumerate(run.records) if record.snapshot in news), len(run.records)
     )
-
-
-def _unplaced(value: object) -> object:
-    """Code is known by its file's name, because each submitted job runs in a new folder."""
-    return value.rpartition("/")[2] if isinstance(value, str) else value
-
-
-def _shown(value: object) -> object:
-    return "not given" if value is None else _unplaced(value)

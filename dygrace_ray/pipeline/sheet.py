@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import csv
+import hashlib
 import io
-import re
-from collections.abc import Sequence
+import itertools
 
-import numpy as np
 import pyarrow as pa
 
 from dygrace_ray.errors import InputError
@@ -15,67 +14,69 @@ from dygrace_ray.graphs.labels import class_named, label_text
 from dygrace_ray.graphs.store import Store
 from dygrace_ray.importers.text import spreadsheet_safe
 from dygrace_ray.pipeline.folder import Run
+from dygrace_ray.storage.location import Location
 
-SHEET = "to_label.csv"
-_KEY = re.compile(r"s(\d+)g(\d+)")
+
+def blank_sheet(run: Run) -> Location:
+    """The first of the sheets' names under which nobody has filled anything in."""
+    names = itertools.chain(["to_label.csv"], (f"to_label-{number}.csv" for number in itertools.count(2)))
+    sheets = (run.location / name for name in names)
+    return next(sheet for sheet in sheets if not (sheet.exists() and _is_filled(sheet.read_bytes())))
 
 
 def write_sheet(run: Run) -> None:
     """Spreadsheets turn `007` into 7, so each row also has a `key` that survives them."""
-    sheet = run.location / SHEET
-    if sheet.exists() and _is_filled(sheet.read_bytes()):
-        # Somebody's work: set it aside rather than overwrite it.
-        names = (run.location / f"to_label-filled-{number}.csv" for number in range(1, 10**6))
-        sheet.move(next(name for name in names if not name.exists()))
     rows = [
-        (*spreadsheet_safe(pa.array([record.snapshot, graph_id])).to_pylist(), "", f"s{index}g{position}")
-        for index, record in enumerate(run.records)
-        for position, graph_id in record.to_label
+        (
+            *spreadsheet_safe(pa.array([record.snapshot, graph_id])).to_pylist(),
+            "",
+            _key(record.snapshot, graph_id),
+        )
+        for record in run.records
+        for graph_id in record.to_label
     ]
     if not rows:
-        sheet.remove()
+        blank_sheet(run).remove()
         return
     text = io.StringIO()
     csv.writer(text).writerows([("snapshot", "graph_id", "label", "key"), *rows])
-    sheet.write_bytes(text.getvalue().encode())
+    blank_sheet(run).write_bytes(text.getvalue().encode())
 
 
-def read_answers(path: str, store: Store, classes: Sequence[str]) -> dict[str, dict[str, str]]:
-    """The filled-in rows, by snapshot and graph id. Labels must be among `classes`, if there are any yet."""
+def read_answers(path: str, store: Store, run: Run) -> dict[str, dict[str, str]]:
+    """The filled-in rows, by snapshot and graph id."""
     from dygrace_ray.importers.tables import read_small_table
 
+    classes = list(run.records[-1].classes) if run.records else []
+    asked = [*((record.snapshot, record.to_label) for record in run.records), *run.answers.items()]
+    keyed = {_key(name, graph_id): (name, graph_id) for name, ids in asked for graph_id in ids}
     answers: dict[str, dict[str, str]] = {}
     for row in read_small_table(path, ["snapshot", "graph_id", "label"], ["key"]).to_dict("records"):
         if (label := label_text(row["label"])) is None:
             continue
-        snapshot, graph_id = _keyed(store, str(row.get("key"))) or (row["snapshot"], row["graph_id"])
+        key = label_text(row.get("key"))
+        snapshot, graph_id = keyed.get(key or "", (row["snapshot"], row["graph_id"]))
+        about = f"{path} gives graph {graph_id!r} of snapshot {snapshot}"
+        if key not in (None, _key(snapshot, graph_id)):
+            raise InputError(f"{about} the key of another graph. Check the id, and empty that row's key.")
         if classes and (label := class_named(label, classes)) is None:
-            raise InputError(
-                f"{path} gives graph {graph_id!r} the label {row['label']!r}. Choose from: {', '.join(classes)}."
-            )
+            raise InputError(f"{about} the label {row['label']!r}. Choose from: {', '.join(classes)}.")
         if answers.setdefault(snapshot, {}).setdefault(graph_id, label) != label:
-            raise InputError(f"{path} gives graph {graph_id!r} of snapshot {snapshot} two labels. Keep one.")
+            raise InputError(f"{about} two labels. Keep one.")
     if not answers:
         raise InputError(f"{path} has no labels. Fill in its label column.")
     for name, labels in answers.items():
-        missing = set(labels) - set(store[name].locate(list(labels)))
-        if missing:
+        if missing := set(labels) - set(store[name].locate(list(labels))):
             raise InputError(
                 f"{path}: snapshot {name} has no graph {min(missing, key=str)!r}. Check that row."
             )
     return answers
 
 
-def _keyed(store: Store, key: str) -> tuple[str, str] | None:
-    found = _KEY.fullmatch(key)
-    if not found or int(found[1]) >= len(store.snapshots):
-        return None
-    snapshot = store.snapshots[int(found[1])]
-    for number, rows in snapshot.by_part(np.array([int(found[2])])):
-        return snapshot.name, snapshot.parts[number].ids_and_labels()[0][rows[0]].as_py()
-    return None
+def _key(snapshot: str, graph_id: str) -> str:
+    return "k" + hashlib.sha256(repr((snapshot, graph_id)).encode()).hexdigest()[:12]
 
 
 def _is_filled(content: bytes) -> bool:
-    rows = list(csv.reader(io.StringIO(content.decode(errors="replace"))))
+    rows = list(csv.reader(io.StringIO(content.decode(errors="replace"), newline="")))
     return any(len(row) != 4 or row[2] for row in rows[1:])

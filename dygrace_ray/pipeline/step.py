@@ -71,7 +71,7 @@ def advance(context: Context, state: State | None, snapshot: Snapshot, answers: 
 
 def _first(context: Context, known: Known, rng: np.random.Generator) -> Step:
     snapshot = known.snapshot
-    ask(context, known, np.arange(len(snapshot)), known.names if len(known.names) > 1 else ())
+    ask(context, known, np.arange(len(snapshot)), known.names)
     if len(known.names) < 2:
         found = f"only the class {known.names[0]!r}" if known.names else "no labels"
         mend = "Check the oracle, or import again from a later snapshot (`import events` has --start)."

@@ -18,6 +18,8 @@ _REASONS = (
     "the probability is under the confidence floor",
     "put in doubt by a drift that no labels have answered",
     "no other graph of the snapshot has another class",
+    "the model gives every graph of the snapshot this class",
+    "the model gives every graph of the snapshot this class, after a drift that no labels have answered",
 )
 
 
@@ -61,7 +63,7 @@ def explanations_table(
     order = np.argsort(owners, kind="stable")
     found = pa.array(order, mask=order >= len(ranked.queries))
 
-    def column(values: np.ndarray, when_alone: int) -> np.ndarray:
+    def column(values: np.ndarray, when_alone: np.ndarray | int) -> np.ndarray:
         return np.concatenate([values, np.full(len(alone), when_alone)])[order]
 
     names = pa.array(classes, pa.string())
@@ -76,7 +78,9 @@ def explanations_table(
             "probability": pa.array(probability.clip(0, 1).round(6)).take(found),
             "distance": pa.array(ranked.distances, pa.int64()).take(found),
             "status": pa.array(STATUSES).take(column(status, 3)),
-            "reason": pa.array(_REASONS).take(column(reason, 3)),
+            "reason": pa.array(_REASONS).take(
+                column(reason, np.select([queries.doubted, ~queries.labelled], [5, 4], 3)[alone])
+            ),
         }
     )
 

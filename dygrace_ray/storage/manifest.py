@@ -21,8 +21,11 @@ class Format:
 
     def claim(self, folder: Location) -> bool:
         """Whether `folder` is already of this kind. Refuses a folder that holds anything else."""
-        if folder.is_file():
-            raise InputError(f"{folder} is a file. Give --out a new or empty folder.")
+        nearest = folder
+        while folder.is_local and not nearest.exists():
+            nearest = nearest.parent
+        if nearest.is_file():
+            raise InputError(f"{nearest} is a file. Give --out a new or empty folder.")
         if self.file(folder).exists():
             return True
         if any(not child.name.startswith((LOCK_PREFIX, PARTIAL_PREFIX)) for child in folder.children()):
