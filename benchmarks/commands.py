@@ -13,10 +13,14 @@ from dygrace_ray.graphs.writer import write_store
 from dygrace_ray.importers.edges import read_edges
 
 BARE_RAY = """
-from dygrace_ray.cluster.session import ray_engine
+import tempfile
 
-with ray_engine():
-    import ray
+import ray
+
+from dygrace_ray.cluster.session import quiet_environment
+
+with tempfile.TemporaryDirectory(dir="/tmp") as folder, quiet_environment(folder):
+    ray.init("local", include_dashboard=False, _temp_dir=folder)
 
     @ray.remote(num_cpus=0)
     class Actor:
@@ -25,6 +29,7 @@ with ray_engine():
 
     actors = [Actor.remote() for _ in range(2)]
     ray.get([actor.load.remote() for actor in actors])
+    ray.shutdown()
 """
 
 

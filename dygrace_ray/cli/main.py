@@ -1,5 +1,7 @@
 """The entry point: gathers the commands and turns failures into messages and exit statuses."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -7,6 +9,7 @@ import typer
 from dygrace_ray.cli import demo, editing, evaluating, importing, reporting, running, stores
 from dygrace_ray.cli.terminal import printable
 from dygrace_ray.errors import DygraceError
+from dygrace_ray.startup import calm_collector
 
 app = typer.Typer(
     name="dygrace",
@@ -22,6 +25,8 @@ for commands in (demo, importing, stores, running, editing, evaluating, reportin
 
 
 def main(arguments: list[str] | None = None) -> None:
+    calm_collector()
+    atexit.register(gc.freeze)  # Spares a last walk over every object.
     try:
         app(arguments, prog_name="dygrace")
     except DygraceError as error:

@@ -1,6 +1,7 @@
 """The autoencoders' `Team` as Ray actors."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import ray
@@ -8,6 +9,7 @@ import ray
 from dygrace_ray.cluster.failures import fetch
 from dygrace_ray.errors import InputError
 from dygrace_ray.model.team import LocalTeam, StateLost
+from dygrace_ray.startup import calm_collector
 
 
 @ray.remote(num_cpus=0)  # Tasks wait while the actors train, so actors that reserved cores would starve them.
@@ -15,12 +17,16 @@ class AutoencoderActor:
     """Holds one class's autoencoder, or several where classes outnumber cores."""
 
     def __init__(self, device: str) -> None:
+        calm_collector()
         import dygrace_ray.model.member  # noqa: F401  Loads torch while the driver reads labels.
 
         self._team = LocalTeam(device)
 
     def call(self, method: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
         return self._team.call(method, arguments)
+
+    def run(self, task: Callable[..., Any], call: tuple[Any, ...]) -> Any:
+        return task(*call)
 
 
 class RayTeam:
@@ -38,6 +44,18 @@ class RayTeam:
             self.disband()  # Training starts again on new actors, never on one that lost its weights.
             raise
         return [results[member % count][member // count] for member in range(len(arguments))]
+
+    def lend(self, task: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> list[Any] | None:
+        """Run tasks on the idle actors. None if there are none, or if one has died."""
+        actors = itertools.cycle(self._actors)
+        try:
+            return (
+                fetch([actor.run.remote(task, call) for actor, call in zip(actors, calls, strict=False)])
+                or None
+            )
+        except StateLost:
+            self.disband()
+            return None
 
     def grow(self, actors: int) -> None:
         self._actors += [self._start() for _ in range(actors - len(self._actors))]

@@ -14,6 +14,7 @@ from dygrace_ray.cluster.actors import RayTeam
 from dygrace_ray.cluster.failures import RETRIES, fetch
 from dygrace_ray.cluster.reach import check_reach
 from dygrace_ray.pipeline.engine import Kept
+from dygrace_ray.startup import calm_collector
 from dygrace_ray.storage.location import Location
 
 T = TypeVar("T")
@@ -22,6 +23,7 @@ QUEUED_PER_CORE = 3  # Keeps cores fed, and shows an autoscaler that there is mo
 
 @ray.remote(num_cpus=1, max_retries=RETRIES)
 def _run(home: str | None, task: Callable[..., T], call: tuple[Any, ...]) -> T:
+    calm_collector()
     if home is not None:
         os.environ["HOME"] = home  # Users' oracles and object stores look there for credentials.
     return task(*call)
@@ -50,6 +52,9 @@ class RayEngine:
 
     def map(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
         return (fetch(reference) for reference in self._finished(task, calls))
+
+    def map_near_team(self, task: Callable[..., T], calls: Sequence[tuple[Any, ...]]) -> Iterator[T]:
+        return iter(self.team.lend(task, calls) or self.map(task, calls))
 
     def keep(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[Kept[T]]:
         return [_Stored(reference) for reference in self._finished(task, calls)]

@@ -87,17 +87,35 @@ def _local_ray(workers: int) -> Iterator[None]:
         quiet_environment(folder),
     ):
         try:
-            ray.init(
-                "local",
-                num_cpus=workers,
-                include_dashboard=False,
-                logging_level=logging.ERROR,
-                _temp_dir=folder,
-            )
+            with _lean_node():
+                ray.init(
+                    "local",
+                    num_cpus=workers,
+                    include_dashboard=False,
+                    logging_level=logging.ERROR,
+                    _temp_dir=folder,
+                )
             os.environ["HOME"] = home  # Only Ray's own processes keep the private home.
             yield
         finally:
             ray.shutdown()
+
+
+@contextlib.contextmanager
+def _lean_node() -> Iterator[None]:
+    """One machine needs no autoscaler, and no dashboard process, which Ray starts even without a dashboard.
+
+    They cost seconds to start and stop, and `ray.init` has no option to leave them out.
+    """
+    from ray._private import node
+
+    usual = node.Node
+    left_out = dict.fromkeys(("start_monitor", "start_api_server"), lambda *_, **__: None)
+    node.Node = type("LeanNode", (usual,), {**left_out, "_webui_url": None})
+    try:
+        yield
+    finally:
+        node.Node = usual
 
 
 @contextlib.contextmanager

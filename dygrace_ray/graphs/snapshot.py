@@ -73,6 +73,11 @@ class Snapshot:
         return sum(part.graphs for part in self.parts)
 
     @property
+    def size(self) -> int:
+        """Nodes plus edges."""
+        return sum(part.size for part in self.parts)
+
+    @property
     def offsets(self) -> np.ndarray:
         """The position of each part's first graph, and the number of graphs."""
         return offsets_of(np.array([part.graphs for part in self.parts], np.int64))

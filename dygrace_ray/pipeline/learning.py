@@ -44,7 +44,7 @@ def learn(context: Context, memory: Memory, start: Model | None, rng: np.random.
     classes = memory.codes(model.classes)
     queries, candidates = sample_pairs(classes, memory.weights, rng)
     call = (model, memory.graphs, queries, candidates, context.settings.align)
-    errors, distances = context.map("ranker", pair_features, [call], len(queries))[0]
+    errors, distances = context.map("ranker", pair_features, [call], len(queries), near_team=True)[0]
     differ = classes[queries] != classes[candidates]
     with context.stage("ranker", tasks=0):
         return Learned(model, Ranker.fit(errors, classes[queries], similarity(distances), differ))
@@ -69,7 +69,7 @@ def self_train(context: Context, state: State, sample: Assessed, rng: np.random.
         # Most classifiers stay as they are when their data moves, so guesses must not overturn real labels.
         lesson = state.memory.followed_by(lesson, context.settings.train_size + len(chosen))
     updated = learn(context, lesson, model, rng)
-    errors = context.map("adapt", score_batch, [(updated.model, graphs)])[0].errors
+    errors = context.map("adapt", score_batch, [(updated.model, graphs)], near_team=True)[0].errors
     after = np.bincount(errors.argmin(1), minlength=len(shares)) / len(errors)
     return None if np.any(after < COLLAPSE * np.minimum(shares, sample.assessment.shares)) else updated
 

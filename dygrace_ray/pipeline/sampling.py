@@ -10,7 +10,7 @@ SIZE_PER_GRAPH = 400  # The nodes plus edges that a sample allows for each graph
 
 def affordable(snapshot: Snapshot, graphs: int) -> int:
     """`graphs`, or as few as a twentieth of that where graphs are large."""
-    mean_size = sum(part.size for part in snapshot.parts) / len(snapshot)
+    mean_size = snapshot.size / len(snapshot)
     return int(graphs * np.clip(SIZE_PER_GRAPH / max(mean_size, 1), 1 / 20, 1)) or 1
 
 

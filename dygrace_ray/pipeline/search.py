@@ -55,9 +55,7 @@ class _Job:
 def plan_for(snapshot: Snapshot, settings: Settings, ranker: Ranker) -> Plan:
     shortlist, effort = settings.k, 0
     if settings.align is Align.MATCH and settings.order is Order.DISTANCE:
-        shortlist, effort = matching_plan(
-            len(snapshot), sum(part.size for part in snapshot.parts), settings.k
-        )
+        shortlist, effort = matching_plan(len(snapshot), snapshot.size, settings.k)
     return Plan(settings.k, shortlist, effort, settings.order, ranker)
 
 

@@ -9,6 +9,8 @@ from dygrace_ray.graphs.snapshot import Part, Snapshot
 from dygrace_ray.model.state import Model, Scores
 from dygrace_ray.pipeline.context import Context
 
+BRIEF_SIZE = 2_000_000  # nodes plus edges
+
 
 class Scored(NamedTuple):
     """The model's `Scores`, and each graph's size and mean weight, which its errors are relative to."""
@@ -29,11 +31,20 @@ def gather(context: Context, snapshot: Snapshot, positions: np.ndarray) -> Graph
     return GraphBatch.concat(context.map("sample", take_rows, calls, len(positions), read))
 
 
+def is_brief(snapshot: Snapshot) -> bool:
+    """Whether scoring it takes less time than a worker needs to load torch."""
+    return snapshot.size <= BRIEF_SIZE
+
+
 def score_graphs(context: Context, model: Model, *snapshots: Snapshot) -> list[Scored]:
-    """Each snapshot's reconstruction errors. Tasks get the weights, so no work queues behind the actors."""
+    """Each snapshot's reconstruction errors. Tasks get the weights, so a large one does not queue behind the actors."""
     parts = [part for snapshot in snapshots for part in snapshot.parts]
     rows, read = sum(part.graphs for part in parts), sum(part.bytes for part in parts)
-    pieces = iter(context.map("score", score_part, [(model, part) for part in parts], rows, read))
+    pieces = iter(
+        context.map(
+            "score", score_part, [(model, part) for part in parts], rows, read, is_brief(snapshots[0])
+        )
+    )
     return [
         Scored(*map(np.concatenate, zip(*(next(pieces) for _ in snapshot.parts), strict=True)))
         for snapshot in snapshots

@@ -16,16 +16,16 @@ from dygrace_ray.search.scan import build_index, nearest
 from dygrace_ray.settings import Align
 
 
-def warm_workers(engine: Engine, align: Align) -> None:
+def warm_workers(engine: Engine, align: Align, scoring: bool) -> None:
     """Call just before the first training, which leaves the workers idle."""
-    engine.start(
-        load_worker, [(align is Align.MATCH and number % 2 == 1,) for number in range(engine.workers)]
-    )
+    calls = [(scoring, align is Align.MATCH and number % 2 == 1) for number in range(engine.workers)]
+    engine.start(load_worker, calls)
 
 
-def load_worker(matching: bool) -> None:
+def load_worker(scoring: bool, matching: bool) -> None:
     """Neighbouring workers begin with different kernels, and each then finds the other's in Numba's cache."""
-    importlib.import_module("dygrace_ray.model.scoring")
+    if scoring:
+        importlib.import_module("dygrace_ray.model.scoring")
     graphs = next(tree_cycles(1, 1))[1]
     if matching:
         shapes = shapes_of(graphs, Align.STORED)
