@@ -6,8 +6,13 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
+from benchmarks import peer
 from benchmarks.harness import DATA, Row
 from benchmarks.processes import later_firsts, python, run_command, trees
+from dygrace_ray.cluster.session import usable_cores
 from dygrace_ray.graphs.tree_cycles import tree_cycles
 from dygrace_ray.graphs.writer import write_store
 from dygrace_ray.importers.edges import read_edges
@@ -20,7 +25,7 @@ import ray
 from dygrace_ray.cluster.session import quiet_environment
 
 with tempfile.TemporaryDirectory(dir="/tmp") as folder, quiet_environment(folder):
-    ray.init("local", include_dashboard=False, _temp_dir=folder)
+    ray.init("local", include_dashboard=False, logging_level="error", _temp_dir=folder)
 
     @ray.remote(num_cpus=0)
     class Actor:
@@ -77,21 +82,28 @@ def against_script(folder: Path) -> Iterator[Row]:
     store = trees(folder, 50_000, 4)
     script = python("-m", "benchmarks.peer", store, folder / "peer").seconds
     theirs = later_firsts(folder / "peer", store)
-    for align, target, name in (
-        ("canonical", 3, "the same work"),
-        ("match", None, "and node matching, which it lacks"),
-    ):
+    # SciPy would take many minutes over all two million pairs, so it is timed on a sample and given perfect scaling.
+    sample = (
+        pd.read_parquet(folder / "peer/1.parquet")
+        .groupby("graph_id")
+        .filter(lambda g: int(g.name) % 500 == 0)
+    )
+    seconds_a_pair, matched = peer.matching_cost(store, sample[["graph_id", "counterfactual_id"]].to_numpy())
+    with_matching = script + seconds_a_pair * 2_000_000 / usable_cores()
+    nearest = np.minimum(matched, sample.distance.to_numpy().reshape(matched.shape)).min(1).mean()
+    cases = [
+        ("match", "defaults; the script's matching projected from a sample", with_matching, nearest),
+        ("canonical", "neither matches nodes", script, theirs.distance.mean()),
+    ]
+    for align, name, their_seconds, their_distance in cases:
         seconds = run_command(store, folder / align, "--align", align).seconds
         ours = later_firsts(folder / align / "explanations", store)
-        assert (
-            ours.valid.mean() >= theirs.valid.mean() - 0.001
-            and ours.distance.mean() <= theirs.distance.mean()
+        assert ours.valid.mean() >= theirs.valid.mean() - 0.001 and ours.distance.mean() <= their_distance
+        detail = (
+            f"{seconds:.1f} s vs {their_seconds:.1f} s, validity {ours.valid.mean():.3f} vs {theirs.valid.mean():.3f}, "
+            f"distance {ours.distance.mean():.1f} vs {their_distance:.1f}"
         )
-        detail = "; ".join(
-            f"{who} {time:.1f} s, validity {rows.valid.mean():.3f}, distance {rows.distance.mean():.1f}"
-            for who, time, rows in (("ours", seconds, ours), ("script", script, theirs))
-        )
-        yield Row(f"whole run vs a plain script, 50,000 × 4, {name}", script / seconds, target, detail)
+        yield Row(f"whole run vs a plain script, 50,000 × 4, {name}", their_seconds / seconds, 3, detail)
 
 
 def appending(folder: Path) -> Iterator[Row]:

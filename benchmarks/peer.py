@@ -6,6 +6,7 @@ autoencoders against each other, tests for drift, fits the ranker, orders nodes 
 
 import json
 import sys
+import time
 from pathlib import Path
 
 import faiss
@@ -14,7 +15,7 @@ import pandas as pd
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import torch
-from scipy import sparse, stats
+from scipy import optimize, sparse, stats
 from scipy.sparse import csgraph
 from sklearn.linear_model import LogisticRegression
 from torch_geometric.nn import GraphConv, global_add_pool, global_mean_pool
@@ -117,6 +118,23 @@ def fit_ranker(errors, bits, labels, rng):
         [errors[candidate, labels[query]], errors[candidate, 1 - labels[query]], similarity]
     )
     return LogisticRegression(C=100).fit(features, labels[query] != labels[candidate]), similarity.mean()
+
+
+def matching_cost(store, pairs):
+    """Seconds a pair, and the (queries, K) distances, when SciPy matches the nodes of these pairs of ids."""
+    entry = json.loads((store / "_dygrace_store.json").read_text())["snapshots"][1]
+    graphs = Graphs([store / part["file"] for part in entry["parts"]])
+    rows, distances, start = (
+        pd.Index(graphs.ids).get_indexer(pairs.ravel()).reshape(-1, 2),
+        [],
+        time.perf_counter(),
+    )
+    for pair in rows * graphs.n:
+        a, b = (graphs.adjacency[at : at + graphs.n, at : at + graphs.n].toarray() for at in pair)
+        distances.append(
+            (a.sum() + b.sum()) / 2 - optimize.quadratic_assignment(a, b, options={"maximize": True}).fun
+        )
+    return (time.perf_counter() - start) / len(rows), np.reshape(distances, (-1, K))
 
 
 def main(store, out):

@@ -123,12 +123,12 @@ def _groups(
 ) -> list[tuple[np.ndarray, np.ndarray, bool]]:
     """(positions, query classes served, is a reserve), for each class's qualified graphs and its reserve."""
     classes = np.arange(assessment.errors.shape[1])
-    qualified, reserves = [], []
+    qualified, reserves, fallible = [], [], is_fallible(assessment)
     for code in classes:
         members = np.flatnonzero(assessment.classes == code)
         rest = members[:0]
         if settings.order is Order.DISTANCE:
-            qualifies, others = qualify(assessment[members], support[members], ranker)
+            qualifies, others = qualify(assessment[members], support[members], ranker, fallible)
             members, rest = (
                 members[qualifies],
                 members[others[: max(settings.k, int(BEST_SHARE * len(others)))]],
