@@ -27,14 +27,8 @@ def main() -> None:
 
 
 def cells(row: Row) -> list[str]:
-    verdict = "" if row.target is None else "met" if row.ratio >= row.target else "MISSED"
-    return [
-        row.name,
-        f"{row.ratio:.2f}",
-        "" if row.target is None else f"{row.target:.2f}",
-        verdict,
-        row.detail,
-    ]
+    verdict = "met" if row.ratio >= row.target else "MISSED"
+    return [row.name, f"{row.ratio:.2f}", f"{row.target:.2f}", verdict, row.detail]
 
 
 if __name__ == "__main__":

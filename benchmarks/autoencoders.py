@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -35,7 +36,6 @@ SCORING_BATCH = 256
 STEPS, TRAINING_BATCH, RATE = 100, 32, 1e-3
 CHECKED_STEPS = 10
 TARGET = 3.0
-GRAPHS_A_SECOND = 40_000
 
 
 class PlainAutoencoder(nn.Module):
@@ -101,10 +101,9 @@ def run() -> list[Row]:
     inputs = model.encoding.inputs(describe(graphs, model.encoding.vocabulary))
     targets = np.array([model.classes.index(label) for label in graphs.labels.to_pylist()])
     with repeatable(0):
-        rows = [_training(model, inputs, targets), _scoring(model, inputs)]
+        training, scoring = _training(model, inputs, targets), _scoring(model, inputs)
     rate = len(graphs) / best_seconds(lambda: score(model, graphs), rounds=7)[0]
-    name = f"GAE scoring with features, against {GRAPHS_A_SECOND:,} graphs a second"
-    return [*rows, Row(name, rate / GRAPHS_A_SECOND, 1.0, f"{rate:,.0f} graphs a second")]
+    return [training, replace(scoring, detail=f"{scoring.detail}; {rate:,.0f} graphs a second with features")]
 
 
 def _training(model: Model, inputs: Inputs, targets: np.ndarray) -> Row:

@@ -56,18 +56,11 @@ def start_up(folder: Path) -> Iterator[Row]:
         for i in range(3)
     ]
     bare, ours = map(min, zip(*turns, strict=True))
-    yield Row(
-        "starting Ray, torch and PyG vs whole run, shipped Tree-Cycles",
-        bare / ours,
-        1 / 1.5,
-        f"{bare:.1f} s vs {ours:.1f} s",
-    )
     cold = run_command(
         store, folder / "cold", env=os.environ | {"NUMBA_CACHE_DIR": str(folder / "numba")}
     ).seconds
-    yield Row(
-        "the same, with Numba's first compile", bare / cold, None, f"{cold:.1f} s, once per installation"
-    )
+    detail = f"{bare:.1f} s vs {ours:.1f} s; {cold:.1f} s with Numba's first compile"
+    yield Row("starting Ray, torch and PyG vs whole run, shipped Tree-Cycles", bare / ours, 1 / 1.5, detail)
 
 
 def sizes(folder: Path) -> Iterator[Row]:

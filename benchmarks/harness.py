@@ -14,7 +14,7 @@ class Row:
 
     name: str
     ratio: float
-    target: float | None
+    target: float
     detail: str = ""
 
 
