@@ -15,7 +15,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder, seconds, firsts = Path(name), {}, {}
         run_command(trees(folder, 100, 2), folder / "compiles")
-        modes = {"exact": (), "pool": ("--pool", POOL), "pool, one worker": ("--pool", POOL, "--workers", 1)}
+        modes = {"exact": (), "pool": ("--pool", POOL), "one worker": ("--workers", 1)}
         for graphs in (100_000, 1_000_000):
             store = trees(folder, graphs, 2)
             for mode in list(modes)[: 2 if graphs < 1_000_000 else 3]:
@@ -42,9 +42,7 @@ def main() -> None:
             print(
                 f"Ten times the graphs, {mode}: {seconds[mode, 1_000_000] / seconds[mode, 100_000]:.1f} × the time"
             )
-        print(
-            f"Two workers vs one: {seconds['pool, one worker', 1_000_000] / seconds['pool', 1_000_000]:.2f} ×"
-        )
+        print(f"Two workers vs one: {seconds['one worker', 1_000_000] / seconds['exact', 1_000_000]:.2f} ×")
 
 
 if __name__ == "__main__":

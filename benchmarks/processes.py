@@ -29,9 +29,10 @@ def python(*arguments, env=None) -> Cost:
     with psutil.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, env=env) as command:
         while command.poll() is None:
             with contextlib.suppress(psutil.Error, OSError):
-                peaks |= {
-                    process.pid: _peak(process) for process in [command, *command.children(recursive=True)]
-                }
+                for process in [command, *command.children(recursive=True)]:
+                    peaks[process.pid] = max(
+                        peaks.get(process.pid, 0), _peak(process)
+                    )  # An ended one reports 0.
             with contextlib.suppress(psutil.TimeoutExpired):
                 command.wait(0.5)
     if command.returncode:
