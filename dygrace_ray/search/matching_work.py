@@ -7,7 +7,10 @@ import numpy as np
 from dygrace_ray.compiled import inlined, step
 from dygrace_ray.search.shapes import Shapes
 
-DENSE_NODES = 255  # Up to here edges are looked up in a table, and beyond it by bisection.
+DENSE_NODES = (
+    255  # Up to here the edge table has a cell for every pair of nodes. Beyond it, pairs are hashed.
+)
+CELLS_PER_EDGE = 16  # So few are taken that a missing edge is nearly always settled at the first.
 PADDING = -1  # The type of a padding node. No `type_key` is negative.
 
 
@@ -28,8 +31,7 @@ class Work(NamedTuple):
     query: Side
     candidate: Side
     table: np.ndarray  # the candidate's edge from node v to node y, or 0
-    first: np.ndarray  # where each node's edges begin in the candidate's edge list
-    heads: np.ndarray  # that list's targets
+    keys: np.ndarray  # for hashing: the number of cells in use, and then each edge's `_key`
     loose: np.ndarray  # links before they are ordered
     cursor: np.ndarray
     queue: np.ndarray
@@ -48,10 +50,11 @@ def work_arrays(nodes: int, edges: int, directed: bool) -> Work:
         start, order, reach, partner = indices(4, nodes + 2)
         return Side(start, indices(2 * edges, 3), order, reach, *types, partner)
 
-    first, queue, best = indices(3, nodes + 2)
-    table, cursor = indices((min(nodes, DENSE_NODES) + 1) ** 2), indices(2 * nodes + 2)
+    queue, best = indices(2, nodes + 2)
+    hashed = (CELLS_PER_EDGE + 1) * edges + 1 if nodes > DENSE_NODES else 0
+    table, cursor = indices(max((min(nodes, DENSE_NODES) + 1) ** 2, hashed)), indices(2 * nodes + 2)
     return Work(
-        side(), side(), table, first, indices(edges + 1), indices(2 * edges, 3), cursor, queue, best, directed
+        side(), side(), table, indices(edges + 1), indices(2 * edges, 3), cursor, queue, best, directed
     )
 
 
@@ -119,30 +122,34 @@ def index_edges(work: Work, shapes: Shapes, row: int, size: int, present: int) -
             if not work.directed:
                 work.table[y * (size + 1) + v] = (e + 1) * present
     elif present:
-        e = 0
-        for v in range(size + 2):
-            work.first[v] = e
-            while e < edges and shapes.source[edge_at + e] == v:
-                work.heads[e] = shapes.target[edge_at + e]
-                e += 1
+        work.keys[0] = CELLS_PER_EDGE * edges
+        for e in range(edges):
+            key = _key(work, np.int64(shapes.source[edge_at + e]), np.int64(shapes.target[edge_at + e]))
+            work.keys[e + 1], work.table[_cell(work, key)] = key, e + 1
+    else:
+        for cell in range((CELLS_PER_EDGE + 1) * edges):
+            work.table[cell] = 0
 
 
-@step
-def _bisect(first: np.ndarray, heads: np.ndarray, v: int, y: int) -> np.int64:
-    low, high = np.int64(first[v]), np.int64(first[v + 1])
-    while low < high:
-        middle = (low + high) >> 1
-        if heads[middle] == y:
-            return middle + 1
-        low, high = (middle + 1, high) if heads[middle] < y else (low, middle)
-    return np.int64(0)
+@inlined
+def _key(work: Work, tail: int, head: int) -> np.uint32:
+    """Places are under 2¹⁶."""
+    if not work.directed:
+        tail, head = min(tail, head), max(tail, head)
+    return np.uint32(tail << 16 | head)
+
+
+@inlined
+def _cell(work: Work, key: np.uint32) -> np.int64:
+    """The cell that holds the edge, or else the empty one where it would go. The table has room to run over."""
+    cell = ((np.int64(key) * -7046029254386353131 >> 33 & 0x7FFFFFFF) * np.int64(work.keys[0])) >> 31
+    while work.table[np.uint64(cell)] and work.keys[work.table[np.uint64(cell)]] != key:
+        cell += 1
+    return cell
 
 
 @inlined
 def edge_between(work: Work, size: int, tail: int, head: int) -> np.uint32:
     """The candidate's edge, counted from 1, or 0 if it has none."""
-    if size <= DENSE_NODES:
-        return work.table[np.uint64(tail * (size + 1) + head)]
-    if head < tail and not work.directed:
-        tail, head = head, tail
-    return np.uint32(_bisect(work.first, work.heads, tail, head))
+    cell = tail * (size + 1) + head if size <= DENSE_NODES else _cell(work, _key(work, tail, head))
+    return work.table[np.uint64(cell)]
