@@ -69,10 +69,8 @@ class Explainer:
         if graphs is None:
             return read_all(done.tables["explanations"]).to_pandas()
         context = Context(self.engine, self.settings, self.oracle if self.settings.verify else None)
-        found = [
-            explain_queries(context, done.state, assessed, each)
-            for each in _snapshots(graphs, None, assessed.snapshot.name)
-        ]
+        queries = [(each, None) for each in _snapshots(graphs, None, assessed.snapshot.name)]
+        found = explain_queries(context, done.state, assessed, queries)
         return read_all([shard for each in found for shard in each.explanations]).to_pandas()
 
     def edit(

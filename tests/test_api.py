@@ -120,3 +120,16 @@ def test_the_molecules_example(monkeypatch):
     assert (rows.status == "verified").all() and (
         rows.graph_id.map(said) != rows.counterfactual_id.map(said)
     ).all()
+
+
+def test_many_query_snapshots_share_one_index(fitted, trees_run, tmp_path):
+    queries, rows_indexed = list(tree_cycles(20, 3, 9)), []
+    for count in (1, 3):
+        context, store = Context(InProcess(), trees_run.settings), tmp_path / f"queries-{count}"
+        explain_store(
+            context, trees_run, 1, write_store(store, queries[:count]), Location.of(tmp_path / "out")
+        )
+        rows_indexed.append(context.stages["index"].rows)
+    assert rows_indexed[0] == rows_indexed[1] > 0
+    last = table(tmp_path / "out").query("snapshot == '2'").reset_index(drop=True)
+    assert last.equals(fitted.explain(dict(queries[2:])))

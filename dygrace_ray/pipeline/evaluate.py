@@ -19,7 +19,7 @@ from dygrace_ray.pipeline.context import Context
 from dygrace_ray.pipeline.engine import InProcess
 from dygrace_ray.pipeline.explain import explain_queries
 from dygrace_ray.pipeline.labels import ask, read_labels
-from dygrace_ray.pipeline.search import Assessed, Found, plan_for, search
+from dygrace_ray.pipeline.search import Assessed, Found, Searcher, plan_for
 from dygrace_ray.pipeline.shards import gather
 from dygrace_ray.pipeline.step import advance
 from dygrace_ray.pipeline.tables import read_all
@@ -158,7 +158,7 @@ def _dygrace(context: Context, splits: list[Split]) -> Iterator[tuple[Pairs, int
     for train, test in splits:
         step = advance(context, state, train, {})
         state, unlabelled = step.state, Snapshot.cut(test.name, test.load().with_labels([None] * len(test)))
-        found = explain_queries(context, state, step.assessed, unlabelled)
+        found = next(explain_queries(context, state, step.assessed, [(unlabelled, None)]))
         yield _pairs(found), int(step.assessed.assessment.labelled.sum())
 
 
@@ -169,8 +169,8 @@ def _nearest_valid(context: Context, splits: list[Split]) -> Iterator[tuple[Pair
         candidates, queries = (
             Assessed(k.snapshot, Assessment.certain(k.among(classes), len(classes))) for k in known
         )
-        plan = plan_for(train, context.settings, _UNUSED_RANKER)
-        yield _pairs(search(context, candidates, classes, plan, queries=queries)), len(train) + len(test)
+        found = Searcher(context, candidates, _UNUSED_RANKER).search(classes, queries=queries)
+        yield _pairs(found), len(train) + len(test)
 
 
 def _random(context: Context, splits: list[Split]) -> Iterator[tuple[Pairs, int]]:

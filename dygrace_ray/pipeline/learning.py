@@ -12,7 +12,7 @@ from dygrace_ray.pipeline.context import Context
 from dygrace_ray.pipeline.labels import Known
 from dygrace_ray.pipeline.memory import Memory
 from dygrace_ray.pipeline.sampling import affordable, balanced
-from dygrace_ray.pipeline.search import Assessed, top_counterfactuals
+from dygrace_ray.pipeline.search import Assessed, Searcher
 from dygrace_ray.pipeline.shards import gather, score_batch
 from dygrace_ray.pipeline.state import Learned, State
 from dygrace_ray.search.alignment import shapes_of
@@ -56,7 +56,7 @@ def self_train(context: Context, state: State, sample: Assessed, rng: np.random.
     None if a class has nothing to teach, or if the update would collapse one.
     """
     model, shares = state.learned.model, np.array(state.shares)
-    chosen = top_counterfactuals(context, sample, state.learned.ranker)
+    chosen = Searcher(context, sample, state.learned.ranker).top_counterfactuals()
     chosen = chosen[~sample.assessment.doubted[chosen]]
     classes = sample.assessment.classes[chosen]
     if len(np.unique(classes)) < len(shares):

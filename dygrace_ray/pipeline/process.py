@@ -11,7 +11,7 @@ from dygrace_ray.graphs.snapshot import Snapshot
 from dygrace_ray.pipeline.changes import track_changes
 from dygrace_ray.pipeline.context import Context
 from dygrace_ray.pipeline.record import Record, drift_table, stages_table
-from dygrace_ray.pipeline.search import plan_for, search
+from dygrace_ray.pipeline.search import Searcher
 from dygrace_ray.pipeline.shards import gather
 from dygrace_ray.pipeline.state import State
 from dygrace_ray.pipeline.step import Step, advance
@@ -38,10 +38,11 @@ def process(
     context.stages = {}
     step = advance(context, previous.state if previous else None, snapshot, answers)
     learned = step.state.learned
-    plan = plan_for(snapshot, context.settings, learned.ranker)
-    found = search(context, step.assessed, learned.model.classes, plan, folder)
+    searcher = Searcher(context, step.assessed, learned.ranker)
+    found, effort = searcher.search(learned.model.classes, folder), searcher.plan.effort
+    del searcher  # Frees its blocks in the object store.
     changes = track_changes(context, snapshot, found, previous.tables["changes"] if previous else [], folder)
-    record = Record.of(step, plan.effort, found, changes, _to_label(context, step))
+    record = Record.of(step, effort, found, changes, _to_label(context, step))
     tables = {
         "explanations": found.explanations,
         "errors": found.errors,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -27,6 +28,9 @@ FEWEST_PER_TASK = 64
 class Assessed:
     snapshot: Snapshot
     assessment: Assessment
+
+    def by_part(self) -> list[Assessment]:
+        return [self.assessment[start:stop] for start, stop in itertools.pairwise(self.snapshot.offsets)]
 
 
 @dataclass(frozen=True)
@@ -59,52 +63,43 @@ def plan_for(snapshot: Snapshot, settings: Settings, ranker: Ranker) -> Plan:
     return Plan(settings.k, shortlist, effort, settings.order, ranker)
 
 
-def search(
-    context: Context,
-    candidates: Assessed,
-    classes: tuple[str, ...],
-    plan: Plan,
-    folder: Location | None = None,
-    queries: Assessed | None = None,
-) -> Found:
-    """Explain `queries`, by default the candidates themselves. Tasks write under `folder`, if there is one."""
-    aligned = align_parts(context, candidates.snapshot)
-    shelves = shelve(context, candidates.snapshot, aligned, candidates.assessment, plan.ranker)
-    if queries is not None:
-        aligned = align_parts(context, queries.snapshot)
-    asked = queries or candidates
-    job = _Job(
-        asked.snapshot.name, classes, shelves, plan, context.settings.confidence, queries is not None, folder
-    )
-    offsets, wanted = asked.snapshot.offsets, -(-context.engine.workers // len(aligned))
-    calls = []
-    for number, kept in enumerate(aligned):
-        own = asked.assessment[offsets[number] : offsets[number + 1]]
-        pieces = max(1, min(wanted, len(own) // FEWEST_PER_TASK))
-        calls += [(job, kept, own, piece, pieces, f"{number:06d}-{piece:03d}") for piece in range(pieces)]
-    results = context.map("search", search_shard, calls, len(asked.snapshot))
-    found = Found(
-        [shard for result in results for shard in result.explanations],
-        [shard for result in results for shard in result.errors],
-        sum((result.statuses for result in results), Counter()),
-        sum(result.total_distance for result in results),
-    )
-    context.stages["search"].bytes += sum(shard.bytes for shard in found.explanations + found.errors)
-    return found
+class Searcher:
+    """A snapshot's candidates, indexed once for any number of searches."""
 
+    def __init__(self, context: Context, candidates: Assessed, ranker: Ranker) -> None:
+        self._context, self._candidates = context, candidates
+        self.plan = plan_for(candidates.snapshot, context.settings, ranker)
+        self._aligned = align_parts(context, candidates.snapshot)
+        self._shelves = shelve(context, candidates.snapshot, self._aligned, candidates.assessment, ranker)
 
-def top_counterfactuals(context: Context, sample: Assessed, ranker: Ranker) -> np.ndarray:
-    """The positions of the graphs that are among some graph's top k, before nodes are matched."""
-    plan = replace(
-        plan_for(sample.snapshot, context.settings, ranker), shortlist=context.settings.k, effort=0
-    )
-    aligned, offsets = align_parts(context, sample.snapshot), sample.snapshot.offsets
-    shelves = shelve(context, sample.snapshot, aligned, sample.assessment, ranker)
-    calls = [
-        (kept, sample.assessment[offsets[n] : offsets[n + 1]], shelves, plan)
-        for n, kept in enumerate(aligned)
-    ]
-    return np.unique(np.concatenate(context.map("adapt", counterfactual_positions, calls)))
+    def search(
+        self, classes: tuple[str, ...], folder: Location | None = None, queries: Assessed | None = None
+    ) -> Found:
+        """Explain `queries`, by default the candidates themselves. Tasks write under `folder`, if there is one."""
+        context, asked = self._context, queries or self._candidates
+        aligned = self._aligned if queries is None else align_parts(context, queries.snapshot)
+        floor, foreign = context.settings.confidence, queries is not None
+        job = _Job(asked.snapshot.name, classes, self._shelves, self.plan, floor, foreign, folder)
+        wanted, calls = -(-context.engine.workers // len(aligned)), []
+        for number, (kept, own) in enumerate(zip(aligned, asked.by_part(), strict=True)):
+            pieces = max(1, min(wanted, len(own) // FEWEST_PER_TASK))
+            calls += [(job, kept, own, piece, pieces, f"{number:06d}-{piece:03d}") for piece in range(pieces)]
+        results = context.map("search", search_shard, calls, len(asked.snapshot))
+        found = Found(
+            [shard for result in results for shard in result.explanations],
+            [shard for result in results for shard in result.errors],
+            sum((result.statuses for result in results), Counter()),
+            sum(result.total_distance for result in results),
+        )
+        context.stages["search"].bytes += sum(shard.bytes for shard in found.explanations + found.errors)
+        return found
+
+    def top_counterfactuals(self) -> np.ndarray:
+        """The positions of the graphs that are among some graph's top k, before nodes are matched."""
+        plan = replace(self.plan, shortlist=self.plan.k, effort=0)
+        parts = zip(self._aligned, self._candidates.by_part(), strict=True)
+        calls = [(kept, own, self._shelves, plan) for kept, own in parts]
+        return np.unique(np.concatenate(self._context.map("adapt", counterfactual_positions, calls)))
 
 
 def search_shard(
