@@ -1,3 +1,5 @@
+import gc
+
 import networkx as nx
 import pandas as pd
 import pytest
@@ -22,6 +24,20 @@ def test_graphs_come_back_from_a_store_whole(tmp_path, directed):
     back = to_networkx(store["a"].load(), "a")
     assert all(nx.utils.graphs_equal(a, b) for a, b in zip(graphs, back, strict=True))
     assert len(pd.read_parquet(tmp_path / "store")) == len(graphs)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_graphs_for_an_oracle_act_as_networkx_s_own(directed):
+    graphs = random_graphs(2, directed=directed, weighted=True, typed=True)
+    for own, made in zip(graphs, to_networkx(from_networkx(graphs)), strict=True):
+        for graph in (own, made):
+            for u, v in graph.edges:
+                graph[u][v]["seen"] = True
+            graph.add_edge("0", "new")
+            graph.remove_nodes_from(["1"])
+        assert made.adj == own.adj and dict(made.degree) == dict(own.degree)
+        assert not directed or made.pred == own.pred
+    assert gc.isenabled()
 
 
 def test_parts_do_not_depend_on_how_the_graphs_arrived(tmp_path, monkeypatch):

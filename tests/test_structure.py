@@ -12,7 +12,7 @@ from dygrace_ray.cli.main import app, main
 
 PACKAGE = Path(__file__).resolve().parents[1] / "dygrace_ray"
 LAYERS = [
-    {"errors", "compiled", "intrinsics", "startup"},
+    {"errors", "compiled", "intrinsics", "collector"},
     {"settings", "plugins", "storage"},
     {"graphs"},
     {"importers", "model", "search", "oracles"},

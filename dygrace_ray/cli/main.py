@@ -8,8 +8,8 @@ import typer
 
 from dygrace_ray.cli import demo, editing, evaluating, importing, reporting, running, stores
 from dygrace_ray.cli.terminal import printable
+from dygrace_ray.collector import calm_collector
 from dygrace_ray.errors import DygraceError
-from dygrace_ray.startup import calm_collector
 
 app = typer.Typer(
     name="dygrace",

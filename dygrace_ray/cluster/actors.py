@@ -7,9 +7,9 @@ from typing import Any
 import ray
 
 from dygrace_ray.cluster.failures import fetch
+from dygrace_ray.collector import calm_collector
 from dygrace_ray.errors import InputError
 from dygrace_ray.model.team import LocalTeam, StateLost
-from dygrace_ray.startup import calm_collector
 
 
 @ray.remote(num_cpus=0)  # Tasks wait while the actors train, so actors that reserved cores would starve them.

@@ -13,8 +13,8 @@ import ray
 from dygrace_ray.cluster.actors import RayTeam
 from dygrace_ray.cluster.failures import RETRIES, fetch
 from dygrace_ray.cluster.reach import check_reach
+from dygrace_ray.collector import calm_collector
 from dygrace_ray.pipeline.engine import Kept
-from dygrace_ray.startup import calm_collector
 from dygrace_ray.storage.location import Location
 
 T = TypeVar("T")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import Any
@@ -9,41 +10,50 @@ from typing import Any
 import networkx as nx
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from dygrace_ray.collector import collector_paused
 from dygrace_ray.errors import InputError
 from dygrace_ray.graphs.batch import GraphBatch
 from dygrace_ray.graphs.labels import label_text
 from dygrace_ray.graphs.ragged import offsets_of
 
 
+@collector_paused()
 def to_networkx(batch: GraphBatch, snapshot: str | None = None) -> list[nx.Graph]:
     """Nodes carry `type` and their features, edges `weight` and `type`, and `G.graph` the id and label."""
-    node_ids, node_types = batch.node_ids.to_pylist(), batch.node_types.to_pylist()
-    nodes = [dict(zip(batch.feature_names, row, strict=True)) for row in batch.features.tolist()]
+    ids = batch.node_ids.to_numpy(zero_copy_only=False).tolist()
+    nodes: list[dict[str, Any]] = [{} for _ in ids]
     edges: list[dict[str, Any]] = [{"weight": weight} for weight in batch.weights.tolist()]
-    for items, types in ((nodes, node_types), (edges, batch.edge_types.to_pylist())):
-        for attributes, name in zip(items, types, strict=True):
-            if name:
-                attributes["type"] = name
+    for name, column in zip(batch.feature_names, batch.features.T.tolist(), strict=True):
+        for attributes, value in zip(nodes, column, strict=True):
+            attributes[name] = value
+    for items, types in ((nodes, batch.node_types), (edges, batch.edge_types)):
+        typed = np.flatnonzero(pc.binary_length(types))
+        for at, name in zip(typed.tolist(), types.take(typed).to_numpy(zero_copy_only=False), strict=True):
+            items[at]["type"] = name
+    # An oracle's time goes mostly here, and filling networkx's dictionaries is far faster than `add_edges_from`.
+    outgoing: list[dict[str, Any]] = [{} for _ in ids]
+    incoming = [{} for _ in ids] if batch.directed else outgoing
     first = np.repeat(batch.node_offsets[:-1], batch.edge_counts)
-    sources, targets = (
-        batch.node_ids.take(first + ends).to_pylist() for ends in (batch.source, batch.target)
-    )
-    node_at, edge_at = batch.node_offsets.tolist(), batch.edge_offsets.tolist()
+    for u, v, attributes in zip(
+        (first + batch.source).tolist(), (first + batch.target).tolist(), edges, strict=True
+    ):
+        outgoing[u][ids[v]] = incoming[v][ids[u]] = attributes
     graphs = []
-    for row, (graph_id, label) in enumerate(
-        zip(batch.ids.to_pylist(), batch.labels.to_pylist(), strict=True)
+    for graph_id, label, (start, stop) in zip(
+        batch.ids.to_pylist(),
+        batch.labels.to_pylist(),
+        itertools.pairwise(batch.node_offsets.tolist()),
+        strict=True,
     ):
         graph = nx.DiGraph() if batch.directed else nx.Graph()
         about = {"snapshot": snapshot, "graph_id": graph_id, "label": label}
         graph.graph.update({key: value for key, value in about.items() if value is not None})
-        own = slice(node_at[row], node_at[row + 1])
-        graph.add_nodes_from(node_ids[own])
-        for node, attributes in zip(node_ids[own], nodes[own], strict=True):
-            if attributes:
-                graph.nodes[node].update(attributes)
-        own = slice(edge_at[row], edge_at[row + 1])
-        graph.add_edges_from(zip(sources[own], targets[own], edges[own], strict=True))
+        graph._node.update(zip(ids[start:stop], nodes[start:stop], strict=True))
+        graph._adj.update(zip(ids[start:stop], outgoing[start:stop], strict=True))
+        if batch.directed:
+            graph._pred.update(zip(ids[start:stop], incoming[start:stop], strict=True))
         graphs.append(graph)
     return graphs
 
