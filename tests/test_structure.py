@@ -62,3 +62,17 @@ def test_every_command_has_an_example(path, capsys):
     with pytest.raises(SystemExit, match="0"):
         main([*path, "--help"])
     assert f"Example: dygrace {' '.join(path)}" in " ".join(capsys.readouterr().out.split())
+
+
+def test_a_trained_default_model_explains_and_edits_without_torch(trees_run):
+    code = (
+        "import sys, dygrace_ray as d; e = d.Explainer.load(sys.argv[1], 'has-cycle');"
+        "graphs = d.Store.open(sys.argv[2])['1'].load().slice(0, 3);"
+        "print(len(e.explain(graphs)), e.edit(graphs).verified.all(), 'torch' in sys.modules)"
+    )
+    folders = str(trees_run.location), str(trees_run.store.location)
+    assert subprocess.check_output([sys.executable, "-c", code, *folders], text=True).split() == [
+        "30",
+        "True",
+        "False",
+    ]

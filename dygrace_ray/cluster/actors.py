@@ -1,7 +1,6 @@
 """The autoencoders' `Team` as Ray actors."""
 
-import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import ray
@@ -25,9 +24,6 @@ class AutoencoderActor:
     def call(self, method: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
         return self._team.call(method, arguments)
 
-    def run(self, task: Callable[..., Any], call: tuple[Any, ...]) -> Any:
-        return task(*call)
-
 
 class RayTeam:
     def __init__(self, most_actors: int, device: str) -> None:
@@ -44,18 +40,6 @@ class RayTeam:
             self.disband()  # Training starts again on new actors, never on one that lost its weights.
             raise
         return [results[member % count][member // count] for member in range(len(arguments))]
-
-    def lend(self, task: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> list[Any] | None:
-        """Run tasks on the idle actors. None if there are none, or if one has died."""
-        actors = itertools.cycle(self._actors)
-        try:
-            return (
-                fetch([actor.run.remote(task, call) for actor, call in zip(actors, calls, strict=False)])
-                or None
-            )
-        except StateLost:
-            self.disband()
-            return None
 
     def grow(self, actors: int) -> None:
         self._actors += [self._start() for _ in range(actors - len(self._actors))]

@@ -53,9 +53,6 @@ class RayEngine:
     def map(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
         return (fetch(reference) for reference in self._finished(task, calls))
 
-    def map_near_team(self, task: Callable[..., T], calls: Sequence[tuple[Any, ...]]) -> Iterator[T]:
-        return iter(self.team.lend(task, calls) or self.map(task, calls))
-
     def keep(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[Kept[T]]:
         return [_Stored(reference) for reference in self._finished(task, calls)]
 

@@ -13,13 +13,14 @@ import pyarrow as pa
 from dygrace_ray.edits.judge import Judge
 from dygrace_ray.edits.moves import Plan, Query
 from dygrace_ray.edits.options import EditOptions
-from dygrace_ray.edits.references import References, class_codes, scores_of
+from dygrace_ray.edits.references import References, class_codes
 from dygrace_ray.edits.shrinking import Answer, Asking, Classify, Reading, Score, Search
 from dygrace_ray.edits.table import SCHEMA, answer_rows, reason_row
 from dygrace_ray.edits.trials import component_counts, edited
 from dygrace_ray.errors import InputError
 from dygrace_ray.graphs.batch import GraphBatch
 from dygrace_ray.graphs.ragged import spans
+from dygrace_ray.model.scoring import score
 from dygrace_ray.model.state import Model
 
 SIDE_BY_SIDE = 512  # queries, of at most
@@ -71,7 +72,7 @@ class _Group:
             # Even a stored label is checked, since `verified` compares two of the oracle's answers.
             self._classes, self._unsure = self._classified(graphs), np.zeros(len(graphs), bool)
         else:
-            errors = scores_of(model, graphs).errors
+            errors = score(model, graphs).errors
             self._classes, sure = class_codes(graphs, model, errors)
             self._unsure = ~sure | (errors.argmin(1) != self._classes) | doubted
         self._wanted = self._classes[:, None] != np.arange(len(model.classes))
@@ -203,7 +204,7 @@ class _Group:
             )
 
     def _log_errors(self, graphs: GraphBatch) -> np.ndarray:
-        return np.log(scores_of(self._editor.model, graphs).errors.astype(np.float64))
+        return np.log(score(self._editor.model, graphs).errors.astype(np.float64))
 
     def _classified(self, graphs: GraphBatch) -> np.ndarray:
         assert self._editor.classify is not None

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dygrace_ray.graphs.batch import GraphBatch
-from dygrace_ray.model.state import Model, Scores
+from dygrace_ray.model.scoring import score
+from dygrace_ray.model.state import Model
 from dygrace_ray.search.alignment import shapes_of
 from dygrace_ray.search.matching import matched_distances
 from dygrace_ray.search.scan import build_index, nearest
@@ -47,7 +48,7 @@ class References:
     @classmethod
     def of(cls, graphs: GraphBatch, model: Model, align: Align = Align.MATCH) -> References:
         """A graph's class is its label, or else the autoencoders' guess."""
-        errors = scores_of(model, graphs).errors
+        errors = score(model, graphs).errors
         logs, (classes, trusted) = np.log(errors.astype(np.float64)), class_codes(graphs, model, errors)
         members, own, margins = [], [], []
         for code in range(len(model.classes)):
@@ -105,12 +106,6 @@ class References:
                 for row, distance, member in np.column_stack([rows, distances, near]).tolist():
                     found[row].append((distance, member))
         return [[member for _, member in sorted(own)] for own in found]
-
-
-def scores_of(model: Model, graphs: GraphBatch) -> Scores:
-    from dygrace_ray.model.scoring import score  # Workers load torch. The driver never does.
-
-    return score(model, graphs)
 
 
 def class_codes(graphs: GraphBatch, model: Model, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

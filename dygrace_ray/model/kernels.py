@@ -1,4 +1,4 @@
-"""The default autoencoder's arithmetic and its gradients, for the CPU. `fused.py` joins them to torch.
+"""The default autoencoder's arithmetic and its gradients, for the CPU. `fused.py` joins them into passes.
 
 Node states are (N, WIDTH) float32. Every sum runs in a fixed order within one graph, so a graph's result
 has the same bits in any batch, which a BLAS library does not promise.

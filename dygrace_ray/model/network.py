@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from dygrace_ray.errors import InputError
+from dygrace_ray.model import fused
 from dygrace_ray.model.decoders import Graphs, inner_product_residual, sampled_residual
 from dygrace_ray.model.encoding import Inputs
-from dygrace_ray.model.fused import Fused
+from dygrace_ray.model.fused import LAYERS
 from dygrace_ray.model.lanes import WIDTH
 from dygrace_ray.model.parts import UsersPart
 from dygrace_ray.model.state import Architecture, Weights
 from dygrace_ray.plugins import Plugin
 
-LAYERS = 3
 PAPER_WIDTH = 8
 
 
@@ -67,6 +68,19 @@ class Precision(nn.Module):
         return torch.cat([(summary @ self.hidden).relu(), summary], dim=1) @ self.out
 
 
+class Fused(torch.autograd.Function):
+    """The default autoencoder's compiled passes, as one step of autograd."""
+
+    @staticmethod
+    def forward(saved: Any, inputs: Inputs, learning: bool, *parameters: Tensor) -> Tensor:
+        logs, saved.trace = fused.forward(inputs, [each.detach().numpy() for each in parameters], learning)
+        return torch.from_numpy(logs)
+
+    @staticmethod
+    def backward(saved: Any, by_logs: Tensor) -> tuple[Tensor | None, ...]:
+        return None, None, *map(torch.from_numpy, fused.backward(saved.trace, by_logs.numpy()))
+
+
 class Autoencoder(nn.Module):
     def __init__(self, architecture: Architecture, node_columns: int, graph_columns: int) -> None:
         super().__init__()
@@ -88,9 +102,7 @@ class Autoencoder(nn.Module):
             self.decoder.eval()(z, edge)
         self.precision = Precision(states, graph_columns) if architecture.precision else None
         self.device = torch.device("cpu")
-        self._fusable: list[Tensor] = []
-        if isinstance(self.encoder, Convolutions) and self.decoder is None and self.precision is not None:
-            self._fusable = [*self.precision.parameters(), *self.encoder.parameters()]
+        self._fusable = list(map(self.get_parameter, fused.PARAMETERS)) if architecture.is_default else []
 
     def forward(self, inputs: Inputs) -> Tensor:
         """(2, G) float64: the logs of 1 + each graph's squared error, and of its precision.

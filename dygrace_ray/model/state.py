@@ -44,6 +44,11 @@ class Architecture:
         encoder, decoder = (_part(role, getattr(settings, role)) for role in BUILT_IN)
         return cls(encoder, decoder, settings.training is Training.CONTRASTIVE)
 
+    @property
+    def is_default(self) -> bool:
+        """Whether `fused` can run it."""
+        return self == Architecture("default", "inner-product", True)
+
 
 @dataclass(frozen=True, eq=False)
 class Model:

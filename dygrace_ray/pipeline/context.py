@@ -54,12 +54,11 @@ class Context:
         calls: Sequence[tuple[Any, ...]],
         rows: int = 0,
         read: int = 0,
-        near_team: bool = False,
     ) -> list[T]:
-        """`Engine.map`, or `map_near_team`, as a stage."""
+        """`Engine.map` as a stage."""
         results = []
         with self.stage(name, rows, read, len(calls)):
-            for result in (self.engine.map_near_team if near_team else self.engine.map)(task, calls):
+            for result in self.engine.map(task, calls):
                 results.append(result)
                 self._report(name, len(results), len(calls))
         return results

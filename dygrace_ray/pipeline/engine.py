@@ -31,9 +31,6 @@ class Engine(Protocol):
     def map(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
         """`task(*call)` for each call, in order, with a bounded number in flight."""
 
-    def map_near_team(self, task: Callable[..., T], calls: Sequence[tuple[Any, ...]]) -> Iterator[T]:
-        """`map` for brief tasks that need torch. The team's processes have loaded it, so they may run there."""
-
     def keep(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[Kept[T]]:
         """Like `map`, but the results do not come to the caller."""
 
@@ -68,8 +65,6 @@ class InProcess:
 
     def map(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
         return (task(*call) for call in calls)
-
-    map_near_team = map
 
     def keep(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[Kept[T]]:
         return [_Value(result) for result in self.map(task, calls)]

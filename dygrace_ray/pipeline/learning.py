@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from dygrace_ray.graphs.batch import GraphBatch
+from dygrace_ray.model.scoring import score
 from dygrace_ray.model.state import Model
 from dygrace_ray.model.training import fit
 from dygrace_ray.pipeline.context import Context
@@ -13,7 +14,7 @@ from dygrace_ray.pipeline.labels import Known
 from dygrace_ray.pipeline.memory import Memory
 from dygrace_ray.pipeline.sampling import affordable, balanced
 from dygrace_ray.pipeline.search import Assessed, Searcher
-from dygrace_ray.pipeline.shards import gather, score_batch
+from dygrace_ray.pipeline.shards import gather
 from dygrace_ray.pipeline.state import Learned, State
 from dygrace_ray.search.alignment import shapes_of
 from dygrace_ray.search.ranker import Ranker, sample_pairs
@@ -44,7 +45,7 @@ def learn(context: Context, memory: Memory, start: Model | None, rng: np.random.
     classes = memory.codes(model.classes)
     queries, candidates = sample_pairs(classes, memory.weights, rng)
     call = (model, memory.graphs, queries, candidates, context.settings.align)
-    errors, distances = context.map("ranker", pair_features, [call], len(queries), near_team=True)[0]
+    errors, distances = context.map("ranker", pair_features, [call], len(queries))[0]
     differ = classes[queries] != classes[candidates]
     with context.stage("ranker", tasks=0):
         return Learned(model, Ranker.fit(errors, classes[queries], similarity(distances), differ))
@@ -69,7 +70,7 @@ def self_train(context: Context, state: State, sample: Assessed, rng: np.random.
         # Most classifiers stay as they are when their data moves, so guesses must not overturn real labels.
         lesson = state.memory.followed_by(lesson, context.settings.train_size + len(chosen))
     updated = learn(context, lesson, model, rng)
-    errors = context.map("adapt", score_batch, [(updated.model, graphs)], near_team=True)[0].errors
+    errors = context.map("adapt", score, [(updated.model, graphs)])[0].errors
     after = np.bincount(errors.argmin(1), minlength=len(shares)) / len(errors)
     return None if np.any(after < COLLAPSE * np.minimum(shares, sample.assessment.shares)) else updated
 
@@ -81,4 +82,4 @@ def pair_features(
     shapes = shapes_of(graphs, align)
     chunks = np.array_split(np.arange(len(queries)), 16)  # Pairs repeat graphs, which may be large.
     distances = [pair_distances(shapes.take(queries[rows]), shapes.take(candidates[rows])) for rows in chunks]
-    return score_batch(model, graphs).errors[candidates], np.concatenate(distances)
+    return score(model, graphs).errors[candidates], np.concatenate(distances)

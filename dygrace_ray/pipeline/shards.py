@@ -6,10 +6,9 @@ import numpy as np
 
 from dygrace_ray.graphs.batch import GraphBatch
 from dygrace_ray.graphs.snapshot import Part, Snapshot
-from dygrace_ray.model.state import Model, Scores
+from dygrace_ray.model.scoring import score
+from dygrace_ray.model.state import Model
 from dygrace_ray.pipeline.context import Context
-
-BRIEF_SIZE = 2_000_000  # nodes plus edges
 
 
 class Scored(NamedTuple):
@@ -31,20 +30,11 @@ def gather(context: Context, snapshot: Snapshot, positions: np.ndarray) -> Graph
     return GraphBatch.concat(context.map("sample", take_rows, calls, len(positions), read))
 
 
-def is_brief(snapshot: Snapshot) -> bool:
-    """Whether scoring it takes less time than a worker needs to load torch."""
-    return snapshot.size <= BRIEF_SIZE
-
-
 def score_graphs(context: Context, model: Model, *snapshots: Snapshot) -> list[Scored]:
     """Each snapshot's reconstruction errors. Tasks get the weights, so a large one does not queue behind the actors."""
     parts = [part for snapshot in snapshots for part in snapshot.parts]
     rows, read = sum(part.graphs for part in parts), sum(part.bytes for part in parts)
-    pieces = iter(
-        context.map(
-            "score", score_part, [(model, part) for part in parts], rows, read, is_brief(snapshots[0])
-        )
-    )
+    pieces = iter(context.map("score", score_part, [(model, part) for part in parts], rows, read))
     return [
         Scored(*map(np.concatenate, zip(*(next(pieces) for _ in snapshot.parts), strict=True)))
         for snapshot in snapshots
@@ -58,10 +48,4 @@ def take_rows(part: Part, rows: np.ndarray) -> GraphBatch:
 def score_part(model: Model, part: Part) -> Scored:
     batch = part.load()
     scales = np.column_stack([batch.sizes, batch.edge_means(batch.weights)])
-    return Scored(*score_batch(model, batch), scales.astype(np.float32))
-
-
-def score_batch(model: Model, batch: GraphBatch) -> Scores:
-    from dygrace_ray.model.scoring import score  # Workers load torch. The driver never does.
-
-    return score(model, batch)
+    return Scored(*score(model, batch), scales.astype(np.float32))

@@ -20,7 +20,7 @@ from dygrace_ray.pipeline.learning import labelled_sample, learn, self_train
 from dygrace_ray.pipeline.memory import Memory
 from dygrace_ray.pipeline.sampling import affordable, hold_out, some
 from dygrace_ray.pipeline.search import Assessed
-from dygrace_ray.pipeline.shards import Scored, gather, is_brief, score_graphs
+from dygrace_ray.pipeline.shards import Scored, gather, score_graphs
 from dygrace_ray.pipeline.state import Reference, State
 from dygrace_ray.pipeline.warm_up import warm_workers
 from dygrace_ray.settings import Adapt, Labels
@@ -80,7 +80,7 @@ def _first(context: Context, known: Known, rng: np.random.Generator) -> Step:
         raise InputError(f"The first snapshot, {snapshot.name}, has {found}. {mend}")
     spare = hold_out(known.codes, rng)
     memory = labelled_sample(context, known, spare, rng)
-    warm_workers(context.engine, context.settings.align, scoring=not is_brief(snapshot))
+    warm_workers(context.engine, context.settings)
     learned = learn(context, memory, None, rng)
     scores = score_graphs(context, learned.model, snapshot)[0]
     assessment = Assessment.of(learned.model, scores, known.among(learned.model.classes))
