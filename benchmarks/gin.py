@@ -10,19 +10,18 @@ from dygrace_ray.graphs.batch import GraphBatch
 from dygrace_ray.graphs.ragged import owners
 
 WIDTH = 32
-STEPS = 400
 
 
 class GinOracle:
-    def __init__(self, graphs: GraphBatch) -> None:
+    def __init__(self, graphs: GraphBatch, seed: int = 0, steps: int = 400) -> None:
         """Train on the labels of `graphs`."""
-        torch.manual_seed(0)
+        torch.manual_seed(seed)
         self._types, self._classes = graphs.node_types.unique(), graphs.labels.unique()
         self._body = GIN(len(self._types) + 1, WIDTH, 3)
         self._head = nn.Linear(WIDTH, len(self._classes))
         optimiser = torch.optim.Adam([*self._body.parameters(), *self._head.parameters()], 3e-3)
         labels = torch.tensor(pc.index_in(graphs.labels, self._classes).to_numpy(), dtype=torch.long)
-        for rows in np.random.default_rng(0).integers(len(graphs), size=(STEPS, 64)):
+        for rows in np.random.default_rng(seed).integers(len(graphs), size=(steps, 64)):
             optimiser.zero_grad()
             nn.functional.cross_entropy(self._logits(graphs.take(rows)), labels[rows]).backward()
             optimiser.step()

@@ -4,6 +4,7 @@ import sys
 from dataclasses import replace
 from functools import cache
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 
@@ -11,6 +12,7 @@ from benchmarks.gin import GinOracle
 from benchmarks.harness import DATA
 from dygrace_ray import Explainer
 from dygrace_ray.graphs.batch import by_snapshot
+from dygrace_ray.graphs.nx import to_networkx
 from dygrace_ray.graphs.tree_cycles import tree_cycles
 from dygrace_ray.importers.edges import read_edges
 from dygrace_ray.importers.events import read_events
@@ -18,6 +20,11 @@ from dygrace_ray.importers.tu import read_tu
 from dygrace_ray.oracles.oracle import Oracle
 
 SEEDS = (0, 1, 2)
+GIN_STEPS = (400, 700, 1000, 1500, 2000)  # One GIN for each, since validity depends on the one at hand.
+RULES = {  # Measures that are not among the graph features.
+    "transitivity": nx.transitivity,
+    "heavy edges": lambda graph: sum(weight >= 2 for *_, weight in graph.edges(data="weight")),
+}
 
 
 @cache
@@ -91,10 +98,20 @@ def stable():
 def other_oracles():
     for name in ("AIDS", "MUTAG"):
         halves = by_snapshot(read_tu(DATA / name, 2))
-        gin = GinOracle(halves[next(iter(halves))])
-        labelled = {half: batch.with_labels(gin.classify_batch(batch)) for half, batch in halves.items()}
-        yield f"{name} with a GIN", measure(labelled)
-        yield f"{name} with a GIN, verified", measure(labelled, SEEDS[:1], oracle=True, verify=True)
+        labelled = []
+        for seed, steps in enumerate(GIN_STEPS):
+            gin = GinOracle(halves[next(iter(halves))], seed, steps)
+            labelled.append({half: b.with_labels(gin.classify_batch(b)) for half, b in halves.items()})
+        runs = pd.DataFrame([measure(each, [seed]) for each in labelled for seed in SEEDS])
+        yield f"{name} with a GIN", runs.mean()
+        yield f"{name} with a GIN, the worst run", runs.loc[runs["validity@1"].idxmin()]
+        yield f"{name} with a GIN, verified", measure(labelled[0], SEEDS[:1], oracle=True, verify=True)
+    dblp = shipped("dblp")
+    for name, rule in RULES.items():
+        values = {year: np.array(list(map(rule, to_networkx(batch)))) for year, batch in dblp.items()}
+        cut = np.quantile(next(iter(values.values())), 0.7)
+        labelled = {year: b.with_labels([str(x > cut) for x in values[year]]) for year, b in dblp.items()}
+        yield f"dblp by {name}", measure(labelled)
     egos = by_snapshot(
         read_events(DATA / "bitcoin-otc/soc-sign-bitcoinotc.csv", directed=True, start="2011", end="2015")
     )

@@ -81,13 +81,14 @@ def parts(tmp_path):
 
 def test_tree_cycles_are_told_apart_with_honest_confidence(model):
     later = trees(1000, 1)
-    errors, novelty = score(model, later)
+    errors, novelty, support = score(model, later)
     probabilities = model.probabilities(errors)
     assert accuracy(model, later) >= 0.995
     assert 0.97 < probabilities.max(1).mean() < 1
     np.testing.assert_allclose(probabilities.sum(1), 1)
     np.testing.assert_array_equal(probabilities.argmax(1), errors.argmin(1))
     assert np.mean(novelty > 1) <= 0.01
+    assert model.forest is None and (support == 1).all()
 
 
 def test_growth_moves_the_errors_and_not_the_classes(model):
@@ -167,7 +168,7 @@ def test_awkward_graphs_train_and_score(model, directed):
         nx.set_node_attributes(graphs[-1], f"type {weight}", "type")
     batch = from_networkx([g.to_directed() if directed else g for g in graphs], [0, 1] * 5)
     for scorer in (model, fitted(batch, QUICK)):
-        errors, novelty = score(scorer, batch)
+        errors, novelty, _ = score(scorer, batch)
         assert errors.dtype == novelty.dtype == np.float32
         assert np.isfinite(errors).all() and errors.min() > 0 and np.isfinite(novelty).all()
     assert score(model, batch).novelty.min() > 1

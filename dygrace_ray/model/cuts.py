@@ -1,7 +1,8 @@
 """Sharp thresholds on graph features, for classifiers that are rules.
 
 Gradient descent over a hundred features places a threshold only roughly. Where a small decision tree
-explains the labels, its thresholds become features. Where none does, as with most GNNs, there are no cuts.
+explains the labels, its thresholds become features. Where none does, as with most GNNs, there are no cuts:
+those of a tree that is only nearly right would make the autoencoders sure of its mistakes.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ import numpy as np
 
 MOST_CUTS = 15
 CUT_COLUMNS = 2 * MOST_CUTS
-USEFUL, SETTLED = 0.95, 0.995  # Shares of the labels that a tree explains.
+SETTLED = 0.995  # The share of the labels that a tree must explain.
 HEIGHT = 12.0  # Against 1 for an ordinary feature, so that training leans on the cuts first.
 
 
@@ -49,10 +50,9 @@ class Rule:
         self._tree = DecisionTreeClassifier(
             criterion="entropy", max_leaf_nodes=MOST_CUTS + 1, min_impurity_decrease=price, random_state=0
         ).fit(table.T, targets, chances)
-        accuracy = self._tree.score(table.T, targets, chances)
-        self.settled = bool(accuracy >= SETTLED)
+        self.settled = bool(self._tree.score(table.T, targets, chances) >= SETTLED)
         self.cuts = Cuts(np.zeros(MOST_CUTS, np.int64), np.zeros(MOST_CUTS), *np.full((2, MOST_CUTS), np.inf))
-        if accuracy >= USEFUL:
+        if self.settled:
             nodes, reached = self._tree.tree_, self._tree.decision_path(table.T).toarray().astype(bool)
             for cut, node in enumerate(np.flatnonzero(nodes.feature >= 0)):
                 sides = (

@@ -20,16 +20,19 @@ _built: WeakKeyDictionary[Model, list] = WeakKeyDictionary()
 
 
 def score(model: Model, batch: GraphBatch) -> Scores:
-    """Each graph's errors and novelty, which do not depend on the other graphs in the batch."""
+    """Each graph's scores, which do not depend on the other graphs in the batch."""
     logs = np.empty((len(batch), len(model.classes)))
-    novelty = np.empty(len(batch), np.float32)
+    novelty, votes = np.empty(len(batch), np.float32), np.ones(logs.shape, np.float32)
     log_errors = _with_kernels if model.architecture.is_default else _with_torch
     for start, stop in spans(batch.sizes + 1, CHUNK):
         features = describe(batch.slice(start, stop), model.encoding.vocabulary)
         novelty[start:stop] = model.encoding.range.novelty(features.graphs)
+        if model.forest is not None:
+            votes[start:stop] = model.forest.votes(features.graphs)
         logs[start:stop] = np.column_stack(log_errors(model, model.encoding.inputs(features)))
     logs = np.nan_to_num(logs + model.calibration.offsets, nan=LARGEST_LOG).clip(-LARGEST_LOG, LARGEST_LOG)
-    return Scores(np.exp(logs).astype(np.float32), novelty)
+    errors = np.exp(logs).astype(np.float32)
+    return Scores(errors, novelty, votes[np.arange(len(batch)), errors.argmin(1)])
 
 
 def _with_kernels(model: Model, inputs: Inputs) -> list[np.ndarray]:

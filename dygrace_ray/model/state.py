@@ -13,6 +13,7 @@ from dygrace_ray.model.calibration import Calibration
 from dygrace_ray.model.cuts import Cuts
 from dygrace_ray.model.encoding import Encoding, Range, Scale
 from dygrace_ray.model.features import Vocabulary
+from dygrace_ray.model.forest import Forest
 from dygrace_ray.plugins import Plugin
 from dygrace_ray.settings import Settings, Training
 from dygrace_ray.storage.location import Location
@@ -29,6 +30,9 @@ Weights = dict[str, np.ndarray]
 class Scores(NamedTuple):
     errors: np.ndarray  # (G, C) float32, positive and finite. The lowest in a row gives the class.
     novelty: np.ndarray  # (G,) float32: 0 inside the training data's range; above 1, do not trust the errors.
+    support: (
+        np.ndarray
+    )  # (G,) float32: the forest's vote for the class with the lowest error. 1 with no forest.
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,7 @@ class Model:
     encoding: Encoding
     weights: tuple[Weights, ...]
     calibration: Calibration
+    forest: Forest | None  # None where cuts settle the labels, and for the paper's autoencoders.
 
     def probabilities(self, errors: np.ndarray) -> np.ndarray:
         """Each class's calibrated probability, (G, C) float64. The lowest error has the highest."""
@@ -68,6 +73,7 @@ class Model:
         """Of the user's own encoder or decoder, the name and the weights are saved, but no code."""
         groups = {name: getattr(self.encoding, name)._asdict() for name in ENCODING_PARTS}
         groups |= {str(index): weights for index, weights in enumerate(self.weights)}
+        groups["forest"] = self.forest._asdict() if self.forest else {}
         tensors = {f"{group}/{name}": array for group in groups for name, array in groups[group].items()}
         (folder / TENSORS).write_bytes(safetensors.numpy.save(tensors))
         parts = {role: getattr(self.architecture, role) for role in BUILT_IN}
@@ -105,6 +111,7 @@ class Model:
             Encoding(vocabulary, **{name: kind(**groups[name]) for name, kind in ENCODING_PARTS.items()}),
             tuple(groups[str(index)] for index in range(len(about["classes"]))),
             Calibration(tuple(offsets), sharpness, doubt),
+            Forest(**groups["forest"]) if "forest" in groups else None,
         )
 
 

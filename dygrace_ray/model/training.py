@@ -16,6 +16,7 @@ from dygrace_ray.model.calibration import Calibration
 from dygrace_ray.model.cuts import CUT_COLUMNS, Rule, balanced
 from dygrace_ray.model.encoding import Encoding, Range, Scale
 from dygrace_ray.model.features import Vocabulary, describe
+from dygrace_ray.model.forest import Forest
 from dygrace_ray.model.loss import Loss
 from dygrace_ray.model.state import Architecture, Model, Weights
 from dygrace_ray.model.team import Lesson, StateLost, Team
@@ -81,7 +82,10 @@ def fit(
     if start and not len(held):  # Nothing has tested the new weights, so they earn no new trust.
         calibration = start.calibration._replace(offsets=calibration.offsets)
         encoding = replace(encoding, range=base.encoding.range) if base else encoding
-    return Model(classes, architecture, encoding, trained, calibration)
+    forest = None
+    if architecture.precision and not settled:
+        forest = Forest.of(table, targets, balanced(targets, weights), len(classes))
+    return Model(classes, architecture, encoding, trained, calibration, forest)
 
 
 def teach(

@@ -21,6 +21,7 @@ class Assessment:
     classes: np.ndarray  # (G,) the label where there is one, else the lowest error
     labelled: np.ndarray  # (G,)
     doubted: np.ndarray  # (G,) put in doubt by a drift
+    support: np.ndarray  # (G,) the forest's vote for the class with the lowest error
 
     @classmethod
     def of(cls, model: Model, scores: Scored, known: np.ndarray, doubt: Doubt | None = None) -> Assessment:
@@ -35,13 +36,20 @@ class Assessment:
             doubted = (differs | (scores.novelty > 1) | doubt.everything) & ~labelled
         probabilities[labelled] = np.eye(errors.shape[1], dtype=np.float32)[known[labelled]]
         classes = np.where(labelled, known, errors.argmin(1).astype(np.int8))
-        return cls(errors, probabilities, classes, labelled, doubted)
+        return cls(errors, probabilities, classes, labelled, doubted, scores.support)
 
     @classmethod
     def certain(cls, classes: np.ndarray, count: int) -> Assessment:
         """Graphs that all have a label among `count` classes, and that no model has scored."""
         probabilities, labelled = np.eye(count, dtype=np.float32)[classes], np.ones(len(classes), bool)
-        return cls(np.ones_like(probabilities), probabilities, classes, labelled, ~labelled)
+        return cls(
+            np.ones_like(probabilities),
+            probabilities,
+            classes,
+            labelled,
+            ~labelled,
+            labelled.astype(np.float32),
+        )
 
     @classmethod
     def concat(cls, pieces: list[Assessment]) -> Assessment:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,15 +12,14 @@ from dygrace_ray.graphs.snapshot import Part, Snapshot
 from dygrace_ray.pipeline.assessment import Assessment
 from dygrace_ray.pipeline.context import Context
 from dygrace_ray.pipeline.engine import Kept
-from dygrace_ray.pipeline.sampling import affordable, some
-from dygrace_ray.pipeline.trust import BEST_SHARE, NEIGHBOURS, is_fallible, qualify
+from dygrace_ray.pipeline.sampling import some
+from dygrace_ray.pipeline.trust import BEST_SHARE, qualify
 from dygrace_ray.search.alignment import shapes_of
 from dygrace_ray.search.ranker import Ranker
-from dygrace_ray.search.scan import Index, build_index, nearest
+from dygrace_ray.search.scan import Index, build_index
 from dygrace_ray.search.shapes import Shapes
 from dygrace_ray.settings import Align, Order, Settings
 
-WITNESSES = 2000  # The sample in which a candidate's neighbours are looked up.
 BLOCK_SIZE = 8_000_000  # nodes plus edges
 
 
@@ -63,29 +62,13 @@ def align_parts(context: Context, snapshot: Snapshot) -> list[Kept[Aligned]]:
 def shelve(
     context: Context, snapshot: Snapshot, aligned: list[Kept[Aligned]], assessment: Assessment, ranker: Ranker
 ) -> list[Shelf]:
-    def block_of(positions: np.ndarray) -> tuple[Any, ...]:
-        return (
-            [(aligned[n], rows) for n, rows in snapshot.by_part(positions)],
-            positions,
-            assessment[positions],
-        )
-
-    rng, support = np.random.default_rng(context.settings.seed), np.ones(len(snapshot), np.float32)
-    if context.settings.order is Order.DISTANCE and is_fallible(assessment):
-        sample = some(np.arange(len(snapshot)), affordable(snapshot, WITNESSES), rng)
-        (witnesses,) = context.engine.keep(build_block, [block_of(sample)])
-        parts = zip(
-            aligned, snapshot.offsets, np.split(assessment.classes, snapshot.offsets[1:-1]), strict=False
-        )
-        support = np.concatenate(
-            context.map("neighbours", class_support, [(witnesses, *part) for part in parts], len(snapshot))
-        )
+    rng = np.random.default_rng(context.settings.seed)
     sizes = np.array([part.size / part.graphs for part in snapshot.parts])
     calls, uses = [], []
-    for positions, serves, reserve in _groups(assessment, support, ranker, context.settings, rng):
+    for positions, serves, reserve in _groups(assessment, ranker, context.settings, rng):
         size = sizes @ np.diff(np.searchsorted(positions, snapshot.offsets))
         for own in np.array_split(positions, min(len(positions), int(size // BLOCK_SIZE) + 1)):
-            calls.append(block_of(own))
+            calls.append(([(aligned[n], rows) for n, rows in snapshot.by_part(own)], own, assessment[own]))
             uses.append((serves, reserve))
     with context.stage("index", sum(len(call[1]) for call in calls), tasks=len(calls)):
         blocks = context.engine.keep(build_block, calls)
@@ -109,26 +92,17 @@ def build_block(
     return Block(pa.concat_arrays(ids), joined, build_index(joined), positions, assessment)
 
 
-def class_support(witnesses: Kept[Block], kept: Kept[Aligned], first: int, classes: np.ndarray) -> np.ndarray:
-    """For the graphs of a part from position `first`, the share of their nearest witnesses that has their class."""
-    block = witnesses.get()
-    rows, _ = nearest(block.index, kept.get().shapes, NEIGHBOURS + 1)
-    others = (rows >= 0) & (block.positions[rows] != first + np.arange(len(classes))[:, None])
-    alike = others & (block.assessment.classes[rows] == classes[:, None])
-    return (alike.sum(1) / np.maximum(others.sum(1), 1)).astype(np.float32)
-
-
 def _groups(
-    assessment: Assessment, support: np.ndarray, ranker: Ranker, settings: Settings, rng: np.random.Generator
+    assessment: Assessment, ranker: Ranker, settings: Settings, rng: np.random.Generator
 ) -> list[tuple[np.ndarray, np.ndarray, bool]]:
     """(positions, query classes served, is a reserve), for each class's qualified graphs and its reserve."""
     classes = np.arange(assessment.errors.shape[1])
-    qualified, reserves, fallible = [], [], is_fallible(assessment)
+    qualified, reserves = [], []
     for code in classes:
         members = np.flatnonzero(assessment.classes == code)
         rest = members[:0]
         if settings.order is Order.DISTANCE:
-            qualifies, others = qualify(assessment[members], support[members], ranker, fallible)
+            qualifies, others = qualify(assessment[members], ranker)
             members, rest = (
                 members[qualifies],
                 members[others[: max(settings.k, int(BEST_SHARE * len(others)))]],

@@ -16,6 +16,7 @@ class Scored(NamedTuple):
 
     errors: np.ndarray
     novelty: np.ndarray
+    support: np.ndarray
     scales: np.ndarray  # (G, 2)
 
     def where(self, rows: np.ndarray) -> "Scored":

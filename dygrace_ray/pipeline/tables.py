@@ -99,6 +99,7 @@ def errors_table(snapshot: str, ids: pa.Array, assessment: Assessment, classes: 
             "confidence": assessment.confidence,
             "labelled": assessment.labelled,
             "doubted": assessment.doubted,
+            "support": assessment.support,
             "error": assessment.errors.min(1),
             "errors": per_class(assessment.errors),
             "probabilities": per_class(assessment.probabilities),
@@ -108,9 +109,9 @@ def errors_table(snapshot: str, ids: pa.Array, assessment: Assessment, classes: 
 
 def assessment_from(shards: list[Shard], classes: tuple[str, ...]) -> Assessment:
     """The reverse of `errors_table`."""
-    table = read_all(shards, ["errors", "probabilities", "graph_class", "labelled", "doubted"])
+    table = read_all(shards, ["errors", "probabilities", "graph_class", "labelled", "doubted", "support"])
     errors, probabilities = (
         column.combine_chunks().flatten().to_numpy().reshape(-1, len(classes)) for column in table.columns[:2]
     )
     codes = pc.index_in(table["graph_class"], pa.array(classes)).to_numpy().astype(np.int8)
-    return Assessment(errors, probabilities, codes, table["labelled"].to_numpy(), table["doubted"].to_numpy())
+    return Assessment(errors, probabilities, codes, *(column.to_numpy() for column in table.columns[3:]))

@@ -13,22 +13,11 @@ RISK = 0.01  # The chance of a wrong class that a candidate may have,
 MOST_RISK = 0.1  # or up to this, where the model is unsure of even the class's
 BEST_SHARE = 0.25  # most trusted share.
 BORDER_SHARE = 0.25  # The graphs nearest the boundary stay out even where the model is sure: boundaries move.
-FALLIBLE = 0.98  # Under this mean confidence, twice as many stay out, and neighbours have a say.
-NEIGHBOURS = 8
+DISPUTED_SHARE = 0.35  # More do where the forest has doubts, since no simple rule draws the boundary.
 
 
-def is_fallible(assessment: Assessment) -> bool:
-    guessed = ~assessment.labelled & ~assessment.doubted
-    return bool(guessed.any() and assessment.confidence[guessed].mean() < FALLIBLE)
-
-
-def qualify(
-    members: Assessment, support: np.ndarray, ranker: Ranker, fallible: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Of one class, the mask of those that qualify, and the rows of the others, most trusted first.
-
-    `support` is the share of each graph's nearest graphs that have its class.
-    """
+def qualify(members: Assessment, ranker: Ranker) -> tuple[np.ndarray, np.ndarray]:
+    """Of one class, the mask of those that qualify, and the rows of the others, most trusted first."""
     guessed = ~members.labelled
     if not guessed.any():
         return members.labelled, np.arange(0)
@@ -37,8 +26,9 @@ def qualify(
     scores = ranker.trust(members.errors)
     risks = np.maximum(0.5 - 0.5 * np.tanh(scores / 2), 1 - members.confidence)
     allowed = np.clip(2 * np.quantile(risks[guessed], BEST_SHARE), RISK, MOST_RISK)
-    supported = support >= min(0.5, np.median(support[guessed]))
-    inside = scores >= np.quantile(scores[guessed], BORDER_SHARE * (2 if fallible else 1))
+    supported = members.support >= np.median(members.support[guessed])
+    disputed = members.support[guessed].min() < 1
+    inside = scores >= np.quantile(scores[guessed], DISPUTED_SHARE if disputed else BORDER_SHARE)
     qualifies = members.labelled | (guessed & supported & inside & (risks <= allowed))
     others = np.flatnonzero(~qualifies)
     return qualifies, others[np.lexsort((-scores[others], ~supported[others]))]
