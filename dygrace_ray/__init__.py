@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from dygrace_ray.importers.frames import from_frames as from_frames
     from dygrace_ray.importers.simplices import read_simplices as read_simplices
     from dygrace_ray.importers.tu import read_tu as read_tu
-    from dygrace_ray.model.pyg import PygOracle as PygOracle
     from dygrace_ray.model.pyg import from_pyg as from_pyg
     from dygrace_ray.model.pyg import to_pyg as to_pyg
+    from dygrace_ray.model.pyg_oracle import PygOracle as PygOracle
     from dygrace_ray.oracles.estimator import SklearnOracle as SklearnOracle
     from dygrace_ray.report.figure import draw_explanation as draw_explanation
     from dygrace_ray.settings import Settings as Settings
@@ -41,7 +41,7 @@ _HOMES = {
     "read_simplices": "importers.simplices",
     "from_frames": "importers.frames",
     "read_tu": "importers.tu",
-    "PygOracle": "model.pyg",
+    "PygOracle": "model.pyg_oracle",
     "from_pyg": "model.pyg",
     "to_pyg": "model.pyg",
     "SklearnOracle": "oracles.estimator",

@@ -13,7 +13,8 @@ from dygrace_ray.graphs.arrow import fingerprint
 from dygrace_ray.graphs.batch import GraphBatch
 from dygrace_ray.graphs.nx import from_networkx, to_networkx
 from dygrace_ray.importers.tu import read_tu
-from dygrace_ray.model.pyg import PygOracle, from_pyg, to_pyg
+from dygrace_ray.model.pyg import from_pyg, to_pyg
+from dygrace_ray.model.pyg_oracle import PygOracle
 from tests.samples import random_batch, random_graphs, real_data
 
 PATH = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])

@@ -24,16 +24,17 @@ from dygrace_ray.graphs.ragged import offsets_of, owners
 _ONE_HOT = re.compile(r"(\d+) of (\d+)")
 _VALUES = "values "
 _WEIGHT_SHAPES = {"values weight": (-1,), "values [weight]": (-1, 1)}  # an edge_attr that is the weight
+Names = Iterable[Any] | None
 
 
-def type_names(given: Iterable[Any] | None) -> list[str] | None:
+def type_names(given: Names) -> list[str] | None:
     names = None if given is None else [label_text(name) or "" for name in given]
     if names and len(set(names)) < len(names):
         raise InputError(f"{names} names one column twice. List each type or class once.")
     return names
 
 
-def vocabulary(types: pa.Array, given: Iterable[Any] | None) -> list[str] | None:
+def vocabulary(types: pa.Array, given: Names) -> list[str] | None:
     """The type of each one-hot column. None if there are no types, or if they say their own columns."""
     if given is not None:
         return type_names(given)
