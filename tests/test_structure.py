@@ -3,12 +3,14 @@
 import ast
 import subprocess
 import sys
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 import typer
 
 from dygrace_ray.cli.main import app, main
+from dygrace_ray.settings import Settings, option_name
 
 PACKAGE = Path(__file__).resolve().parents[1] / "dygrace_ray"
 LAYERS = [
@@ -50,6 +52,11 @@ def test_imports_point_one_way():
 def test_ray_and_torch_each_have_one_folder():
     assert {owner for owner, name in imports() if name[0] == "ray"} == {"cluster"}
     assert {owner for owner, name in imports() if name[0] in ("torch", "torch_geometric")} == {"model"}
+
+
+def test_every_setting_is_an_option_since_messages_name_them_so():
+    options = {option for each in typer.main.get_command(app).commands["run"].params for option in each.opts}
+    assert {option_name(field.name) for field in fields(Settings)} <= options
 
 
 def test_help_loads_nothing_heavy():

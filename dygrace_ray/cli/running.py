@@ -8,7 +8,17 @@ from dygrace_ray.cli import options
 from dygrace_ray.cli.progress import progress_display
 from dygrace_ray.cli.summary import say_finished, say_summary, shares
 from dygrace_ray.cli.terminal import say
-from dygrace_ray.settings import Adapt, Align, Device, Labels, Preset, Settings, read_settings
+from dygrace_ray.settings import (
+    Adapt,
+    Align,
+    Device,
+    Labels,
+    Order,
+    Preset,
+    Settings,
+    Training,
+    read_settings,
+)
 
 
 def register(app: typer.Typer) -> None:
@@ -45,6 +55,13 @@ def run(
     ] = None,
     encoder: Annotated[str | None, typer.Option(metavar="FILE.py:NAME", help="Your own PyG encoder.")] = None,
     decoder: Annotated[str | None, typer.Option(metavar="FILE.py:NAME", help="Your own PyG decoder.")] = None,
+    order: Annotated[Order | None, typer.Option(help="`score` ranks by the paper's Eq. 4.")] = None,
+    training: Annotated[Training | None, typer.Option(help="`own-class` trains each class alone.")] = None,
+    epochs: Annotated[int | None, typer.Option(help="Of the autoencoders.  [default: automatic]")] = None,
+    learning_rate: Annotated[float | None, typer.Option(help="Of the autoencoders.  [default: 0.01]")] = None,
+    train_size: Annotated[
+        int | None, typer.Option(help="The most labelled graphs to train on.  [default: 4000]")
+    ] = None,
     seed: options.Seed = None,
     settings: Annotated[
         str | None, typer.Option(metavar="FILE.toml", help="Settings that options overrule.")
@@ -76,6 +93,11 @@ def run(
         adapt=adapt,
         encoder=encoder,
         decoder=decoder,
+        order=order,
+        training=training,
+        epochs=epochs,
+        learning_rate=learning_rate,
+        train_size=train_size,
         seed=seed,
     )
     with progress_display() as progress:
