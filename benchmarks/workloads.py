@@ -30,7 +30,11 @@ import numpy as np
 def classify(graphs):
     return np.digitize([g.size("weight") / max(len(g), 1) for g in graphs], {cuts})
 """
-API = "import sys, dygrace_ray as d; d.Explainer(labels='first', k=int(sys.argv[2])).fit(d.Store.open(sys.argv[1]))"
+API = {
+    "API fit": "d.Explainer(labels='first', k=k).fit(store)",
+    "API explain": "d.Explainer.load(run).explain(store)",
+    "API edit 50": "d.Explainer.load(run, oracle).edit(store['1'].find(list(map(str, range(50)))), snapshot=1)",
+}
 
 
 def write_tables(
@@ -80,11 +84,26 @@ def measure(folder: Path, k: int) -> dict[str, object]:
         "run": ["run", store, "--out", run, "--labels", "first", "-k", k],
         "explain": ["explain", run, store, "--out", folder / "explained"],
         "edit 50": ["edit", run, "--oracle", oracle, "--snapshot", 1, *some],
+        "evaluate": [
+            "evaluate",
+            store,
+            "--out",
+            folder / "evaluation",
+            "--sample",
+            100,
+            "--folds",
+            2,
+            "-k",
+            k,
+        ],
         "show": ["show", run, 7],
         "report": ["report", run, "--out", folder / "report.html"],
     }
     costs = {name: python("-m", "dygrace_ray", *arguments) for name, arguments in commands.items()}
-    costs["API fit"] = python("-c", API, store, k)
+    start = (
+        f"import dygrace_ray as d; store = d.Store.open('{store}'); run, oracle, k = {str(run), oracle, k}"
+    )
+    costs |= {name: python("-c", f"{start}; {call}") for name, call in API.items()}
     figures = {name: round(cost.seconds, 1) for name, cost in costs.items()}
     peak = max(cost.largest_gib for cost in costs.values())
     return figures | {
