@@ -30,9 +30,7 @@ Weights = dict[str, np.ndarray]
 class Scores(NamedTuple):
     errors: np.ndarray  # (G, C) float32, positive and finite. The lowest in a row gives the class.
     novelty: np.ndarray  # (G,) float32: 0 inside the training data's range; above 1, do not trust the errors.
-    support: (
-        np.ndarray
-    )  # (G,) float32: the forest's vote for the class with the lowest error. 1 with no forest.
+    support: np.ndarray  # (G,) float32: the forest's vote for that class, or 1 if there is no forest.
 
 
 @dataclass(frozen=True)
