@@ -30,9 +30,8 @@ def python(*arguments, env=None) -> Cost:
         while command.poll() is None:
             with contextlib.suppress(psutil.Error, OSError):
                 for process in [command, *command.children(recursive=True)]:
-                    peaks[process.pid] = max(
-                        peaks.get(process.pid, 0), _peak(process)
-                    )  # An ended one reports 0.
+                    # An ended one reports 0.
+                    peaks[process.pid] = max(peaks.get(process.pid, 0), _peak(process))
             with contextlib.suppress(psutil.TimeoutExpired):
                 command.wait(0.5)
     if command.returncode:

@@ -120,7 +120,6 @@ def _edges(name: str, graph: nx.Graph, index: dict[Any, int]) -> list[tuple[int,
         if not isinstance(weight, Real) or not np.isfinite(float(weight)):
             raise InputError(f"Graph {name!r}: edge {u}–{v} has the weight {weight!r}. Give a finite number.")
         ends = (index[u], index[v]) if graph.is_directed() else sorted((index[u], index[v]))
-        edges.append(
-            (ends[0], ends[1], float(weight) + 0.0, label_text(data.get("type")) or "")
-        )  # -0.0 is 0.0
+        weight = float(weight) + 0.0  # -0.0 is 0.0
+        edges.append((ends[0], ends[1], weight, label_text(data.get("type")) or ""))
     return sorted(edges)
