@@ -77,6 +77,7 @@ def measure(folder: Path, k: int) -> dict[str, object]:
     store, run, oracle = folder / "store", folder / "run", f"{folder / 'model.py'}:classify"
     tables = [folder / "edges.csv", "--graphs", folder / "graphs.csv", "--nodes", folder / "nodes.csv"]
     some = [option for graph in range(50) for option in ("--graph", graph)]
+    briefly = ["--sample", 100, "--folds", 2]
     commands = {
         "import": ["import", "edges", *tables, "--out", store],
         "info": ["info", store],
@@ -84,18 +85,7 @@ def measure(folder: Path, k: int) -> dict[str, object]:
         "run": ["run", store, "--out", run, "--labels", "first", "-k", k],
         "explain": ["explain", run, store, "--out", folder / "explained"],
         "edit 50": ["edit", run, "--oracle", oracle, "--snapshot", 1, *some],
-        "evaluate": [
-            "evaluate",
-            store,
-            "--out",
-            folder / "evaluation",
-            "--sample",
-            100,
-            "--folds",
-            2,
-            "-k",
-            k,
-        ],
+        "evaluate": ["evaluate", store, "--out", folder / "evaluation", *briefly, "-k", k],
         "show": ["show", run, 7],
         "report": ["report", run, "--out", folder / "report.html"],
     }

@@ -7,9 +7,7 @@ import numpy as np
 from dygrace_ray.compiled import inlined, step
 from dygrace_ray.search.shapes import Shapes
 
-DENSE_NODES = (
-    255  # Up to here the edge table has a cell for every pair of nodes. Beyond it, pairs are hashed.
-)
+DENSE_NODES = 255  # Up to here the edge table has a cell for each pair of nodes. Beyond, pairs are hashed.
 CELLS_PER_EDGE = 16  # So few are taken that a missing edge is nearly always settled at the first.
 PADDING = -1  # The type of a padding node. No `type_key` is negative.
 
