@@ -73,12 +73,12 @@ def undisturbed(sharded, tmp_path_factory):
     return run_here(sharded, tmp_path_factory.mktemp("undisturbed"), labels="first")
 
 
-def kill_children(title):
-    """Kill this test's own Ray workers whose title holds `title`."""
+def kill_children(*titles):
+    """Kill this test's own Ray workers that have one of `titles`. Each is read once, as it changes with the task."""
     victims = [
         p
         for p in psutil.Process().children(recursive=True)
-        if p.status() != "zombie" and title in " ".join(p.cmdline())
+        if p.status() != "zombie" and " ".join(p.cmdline()).startswith(titles)
     ]
     for process in victims:
         process.kill()
@@ -92,7 +92,7 @@ def test_losing_an_actor_a_worker_and_a_node_changes_no_row(cluster, sharded, un
         if stage == "search" and done == 1:
             turn = next(searches)
             if turn == 0:
-                killed["worker"] = kill_children("ray::search_shard") or kill_children("ray::IDLE")
+                killed["worker"] = kill_children("ray::search_shard", "ray::IDLE")
             elif turn == 1:
                 cluster.remove_node(next(iter(cluster.worker_nodes)), allow_graceful=False)
                 killed["node"] = cluster.add_node()
