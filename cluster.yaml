@@ -13,7 +13,7 @@ provider:
 auth:
   ssh_user: ubuntu
 docker:
-  image: rayproject/ray:2.61.0-py311-cpu
+  image: rayproject/ray:2.61.0-py314-cpu
   container_name: dygrace
 
 head_node_type: head
@@ -39,12 +39,13 @@ available_node_types:
 file_mounts:
   /home/ray/source/dygrace_ray: ./dygrace_ray
   /home/ray/source/pyproject.toml: ./pyproject.toml
-  /home/ray/source/constraints.txt: ./constraints.txt
+  /home/ray/source/constraints.txt: ./jobs/constraints.txt
   /home/ray/source/README.md: ./README.md
 rsync_exclude: ["**/__pycache__"]
 
 # These replace Ray's defaults, which install a nightly build and open the dashboard on every interface.
 setup_commands:
+  # Pins this package's own libraries only. Newer versions of the rest would break the image's boto3 and pyOpenSSL.
   - pip install --constraint /home/ray/source/constraints.txt /home/ray/source
 head_setup_commands: []
 worker_setup_commands: []

@@ -3,8 +3,6 @@
 The baseline gets its batches ready-made, outside the timing. Both sides get the same features.
 """
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The Python API: the same pipeline as `dygrace run`, on graphs in memory."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -33,7 +31,7 @@ from dygrace_ray.storage.location import Location
 
 # One snapshot: a `GraphBatch`, or a list of networkx graphs or of PyG `Data`.
 # Several: a `Store`, what an importer yields, or a mapping from names to such snapshots, in time order.
-Graphs = GraphBatch | Sequence[Any] | Mapping[Any, Any] | Store | Iterator[Any]
+type Graphs = GraphBatch | Sequence[Any] | Mapping[Any, Any] | Store | Iterator[Any]
 
 
 class Explainer:

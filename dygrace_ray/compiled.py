@@ -2,12 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
-
-_Arrays = TypeVar("_Arrays", bound=tuple)
 
 
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
@@ -31,7 +29,7 @@ step = kernel(**_BARE, no_cpython_wrapper=True)
 inlined = kernel(**_BARE, no_cpython_wrapper=True, forceinline=True)
 
 
-def read_only(fields: _Arrays) -> _Arrays:
+def read_only[Arrays: tuple](fields: Arrays) -> Arrays:
     """A named tuple with read-only views of its arrays, so that kernels compile for one flavour."""
 
     def view(field: Any) -> Any:

@@ -1,7 +1,5 @@
 """Users' own code (oracles, encoders, decoders), in a form that reaches every worker."""
 
-from __future__ import annotations
-
 import hashlib
 import importlib
 import sys

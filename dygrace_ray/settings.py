@@ -1,7 +1,5 @@
 """Everything besides the data that decides a run's results."""
 
-from __future__ import annotations
-
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields

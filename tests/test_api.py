@@ -1,3 +1,4 @@
+import inspect
 import runpy
 import sys
 from pathlib import Path
@@ -102,8 +103,10 @@ def test_mistakes_are_named(fitted, mistake, message):
         mistake(fitted)
 
 
-def test_every_exported_name_loads():
-    assert all(callable(getattr(dygrace_ray, name)) for name in dygrace_ray.__all__)
+def test_every_exported_name_loads_and_shows_its_signature():
+    exported = [getattr(dygrace_ray, name) for name in dygrace_ray.__all__]
+    assert all(map(callable, exported))
+    assert all(inspect.signature(each).parameters for each in exported if inspect.isfunction(each))
 
 
 def test_the_trust_network_example(monkeypatch):

@@ -1,7 +1,5 @@
 """`dygrace demo`: the whole product on generated graphs."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Annotated
 
 import typer

@@ -9,7 +9,7 @@ from dygrace_ray.cli import options
 from dygrace_ray.cli.progress import progress_display
 from dygrace_ray.cli.terminal import print_table, say
 
-Repeated = list[str] | None
+Repeated = list[str] | None  # Typer cannot read a `type` alias.
 
 
 def register(app: typer.Typer) -> None:

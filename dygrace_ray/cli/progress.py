@@ -1,7 +1,5 @@
 """A progress bar on a terminal. Elsewhere, as in a job's log, a line now and then."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
 import time

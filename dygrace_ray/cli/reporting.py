@@ -69,7 +69,7 @@ def show(
         say(f"\nPicture: {file}")
 
 
-def _say_counterfactuals(explanation: "Explanation") -> None:
+def _say_counterfactuals(explanation: Explanation) -> None:
     from dygrace_ray.report.words import counted
 
     first, query = explanation.rows[0], explanation.query
@@ -94,7 +94,7 @@ def _say_counterfactuals(explanation: "Explanation") -> None:
         say(f"Uncertain: {reason}.")
 
 
-def _say_edits(explanation: "Explanation", run: str, retrieved: bool) -> None:
+def _say_edits(explanation: Explanation, run: str, retrieved: bool) -> None:
     import shlex
 
     if explanation.minimal and not retrieved:
@@ -109,7 +109,7 @@ def _say_edits(explanation: "Explanation", run: str, retrieved: bool) -> None:
         say(f"\nFor the few edits that flip it, run: dygrace edit {shlex.quote(run)} --oracle FILE.py:NAME")
 
 
-def _say_route(route: "Route", most: int | None) -> None:
+def _say_route(route: Route, most: int | None) -> None:
     say(f"\n{route.heading}:")
     lines = route.sentences(most)
     for step, line in enumerate(lines, 1):

@@ -1,7 +1,5 @@
 """`generate`, `export` and `info`, and the options of every command that writes a store."""
 
-from __future__ import annotations
-
 import shlex
 import textwrap
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """What a run tells the terminal."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from typing import TYPE_CHECKING

@@ -1,12 +1,10 @@
 """The pipeline's `Engine` as Ray tasks."""
 
-from __future__ import annotations
-
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import ray
 
@@ -17,12 +15,11 @@ from dygrace_ray.collector import calm_collector
 from dygrace_ray.pipeline.engine import Kept
 from dygrace_ray.storage.location import Location
 
-T = TypeVar("T")
 QUEUED_PER_CORE = 3  # Keeps cores fed, and shows an autoscaler that there is more to do.
 
 
 @ray.remote(num_cpus=1, max_retries=RETRIES)
-def _run(home: str | None, task: Callable[..., T], call: tuple[Any, ...]) -> T:
+def _run[T](home: str | None, task: Callable[..., T], call: tuple[Any, ...]) -> T:
     calm_collector()
     if home is not None:
         os.environ["HOME"] = home  # Users' oracles and object stores look there for credentials.
@@ -50,10 +47,10 @@ class RayEngine:
     def workers(self) -> int:
         return self._most_tasks or max(1, int(ray.cluster_resources().get("CPU", 0)))
 
-    def map(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+    def map[T](self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
         return (fetch(reference) for reference in self._finished(task, calls))
 
-    def keep(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[Kept[T]]:
+    def keep[T](self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[Kept[T]]:
         return [_Stored(reference) for reference in self._finished(task, calls)]
 
     def start(self, task: Callable[..., None], calls: Iterable[tuple[Any, ...]]) -> None:

@@ -1,7 +1,5 @@
 """Joining a Ray cluster, or starting a private one that listens on loopback and contacts nothing."""
 
-from __future__ import annotations
-
 import contextlib
 import logging
 import os
@@ -30,7 +28,7 @@ LONGEST_TEMPORARY_FOLDER = 24
 @contextlib.contextmanager
 def ray_engine(
     address: str | None = None, workers: int | None = None, device: str = "cpu"
-) -> Iterator[RayEngine]:
+) -> "Iterator[RayEngine]":  # noqa: UP037  Unquoted, `inspect.signature` would look the name up, and fail.
     """Use the Ray that this process has joined, else `address` or `RAY_ADDRESS`, else a new local one."""
     if workers is not None and workers < 1:
         raise InputError(f"--workers is {workers}. Give 1 or more.")

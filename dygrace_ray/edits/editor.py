@@ -1,7 +1,5 @@
 """The searches of many queries, run side by side so that the model and the oracle get large batches."""
 
-from __future__ import annotations
-
 import itertools
 import random
 from collections.abc import Callable, Iterator, Sequence
@@ -27,7 +25,7 @@ SIDE_BY_SIDE = 512  # queries, of at most
 SIDE_BY_SIDE_SIZE = 100_000  # nodes plus edges in all
 TRIALS_SIZE = 200_000  # nodes plus edges of edited graphs held at once
 
-Classifier = Callable[[GraphBatch], Sequence[str]]
+type Classifier = Callable[[GraphBatch], Sequence[str]]
 
 
 class Editor:
@@ -158,7 +156,8 @@ class _Group:
             lean[(trials.node_counts == 0) & (self._graphs.node_counts[rows] > 0)] = -np.inf
             if self._pieces is not None:
                 lean[component_counts(trials) > self._pieces[rows]] = -np.inf
-            readings += map(Reading, *(column.tolist() for column in (lean, plausibility, best, convincing)))
+            columns = lean, plausibility, best, convincing
+            readings += map(Reading, *(column.tolist() for column in columns), strict=True)
         stream = iter(readings)
         return {row: list(itertools.islice(stream, len(plans))) for row, plans in requests.items()}
 

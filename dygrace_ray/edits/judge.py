@@ -1,7 +1,5 @@
 """What stands in for an oracle where there is none."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from dygrace_ray.edits.references import References

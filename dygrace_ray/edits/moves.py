@@ -1,7 +1,5 @@
 """Edits as the search handles them, and the rules by which they combine on one query."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
@@ -35,7 +33,7 @@ class Move(NamedTuple):
 
 # Sorted, which is an order in which the moves can be applied. No move repeats or undoes another, so two
 # plans give the same graph only if they are equal.
-Plan = tuple[Move, ...]
+type Plan = tuple[Move, ...]
 
 
 class Query:

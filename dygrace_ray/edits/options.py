@@ -1,7 +1,5 @@
 """Everything besides the graphs, the model and the oracle that decides the edits."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from dygrace_ray.errors import InputError

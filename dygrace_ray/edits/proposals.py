@@ -1,7 +1,5 @@
 """Steps worth scoring. A step is a short plan: one move and the moves that it needs."""
 
-from __future__ import annotations
-
 import itertools
 import random
 from collections.abc import Callable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """Real graphs of each class: where scripts lead, what values edits may use, and what counts as plausible."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

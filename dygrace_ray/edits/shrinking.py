@@ -4,13 +4,11 @@ The search is a generator. It yields what it needs to know and is sent the reply
 score and classify for many queries at once.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 import random
 from collections.abc import Generator, Iterable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from dygrace_ray.edits.moves import ADD_NODE, Move, Plan, Query, grown
 from dygrace_ray.edits.options import EditOptions
@@ -56,8 +54,7 @@ class Answer(NamedTuple):
     minimal: bool  # False if the budget ran out before every edit was shown to be needed
 
 
-T = TypeVar("T")
-Asking = Generator[Score | Classify, Any, T]
+type Asking[T] = Generator[Score | Classify, Any, T]
 
 
 class Search:
@@ -258,7 +255,7 @@ class Search:
         return self.query.sound(set(plan).difference(moves))
 
 
-def _best_first(merits: dict[T, tuple[float, float]]) -> list[T]:
+def _best_first[T](merits: dict[T, tuple[float, float]]) -> list[T]:
     """By falling lean. Leans that differ only by rounding go by plausibility, and then by the order given."""
     ranks, rank, above = {}, 0, math.inf
     for item, (lean, plausibility) in sorted(merits.items(), key=lambda pair: -pair[1][0]):

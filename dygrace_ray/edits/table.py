@@ -1,7 +1,5 @@
 """The table of edits, and the graphs that it describes."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """Many edited graphs built at once, for the autoencoders and the oracle to look at."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The one graph container: many graphs as flat arrays with offsets."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """To and from networkx."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Sequence
 from numbers import Real

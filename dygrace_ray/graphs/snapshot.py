@@ -1,7 +1,5 @@
 """A snapshot as a list of parts, each small enough for one task, in a store or in memory."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Reading a snapshot store: Parquet parts, listed by one manifest."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Writing a snapshot store. Readers see all of a write or none of it."""
 
-from __future__ import annotations
-
 import itertools
 import os
 import re

@@ -114,7 +114,9 @@ def snapshot_names(found: dict[str, str], order: DateOrder | None) -> list[str]:
 
 def _dates_among(names: Sequence[str], order: DateOrder | None) -> list[str]:
     names = [name for name in names if not name.isdigit()]
-    readable = ~np.isnan(readings(pa.array(names, pa.string()), order)).all(axis=0) if names else []
+    if not names:
+        return []
+    readable = ~np.isnan(readings(pa.array(names, pa.string()), order)).all(axis=0)
     return [
         name
         for name, is_date in zip(names, readable, strict=True)

@@ -1,7 +1,5 @@
 """Graphs from an edges table, with optional graphs and nodes tables."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """Ego-network snapshots from a timestamped edge list."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """A store as the three CSV tables that `import edges` reads."""
 
-from __future__ import annotations
-
 import contextlib
 
 import numpy as np

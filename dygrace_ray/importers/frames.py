@@ -1,7 +1,5 @@
 """Graphs from pandas DataFrames."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import pandas as pd

@@ -1,7 +1,5 @@
 """Bringing each graph's rows together, on disk where they outgrow memory."""
 
-from __future__ import annotations
-
 import itertools
 import tempfile
 from collections.abc import Iterable, Iterator

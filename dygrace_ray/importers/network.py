@@ -1,7 +1,5 @@
 """Events as one network in which a vertex is a node in one period, and the ego-networks in it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -110,7 +108,7 @@ class Network:
             node_counts, edge_counts = (np.bincount(keys >> 32, minlength=done) for keys in (nodes, edges))
             for what, counts, most in (("nodes", node_counts, MAX_NODES), ("edges", edge_counts, MAX_EDGES)):
                 if counts.max() > most:
-                    raise self._too_large(snapshot, egos[counts.argmax()], counts.max(), what)
+                    raise self._too_large(snapshot, egos[counts.argmax()], int(counts.max()), what)
             node_offsets = offsets_of(node_counts)
             source, target = (
                 (np.searchsorted(nodes, graph << 32 | ends[edge]) - node_offsets[graph]).astype(np.int32)

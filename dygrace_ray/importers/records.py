@@ -1,7 +1,5 @@
 """The rows of the graphs, nodes and edges tables in one schema, and the graphs that they describe."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Some rows of a user's table, and their cells as ids, labels or numbers."""
 
-from __future__ import annotations
-
 import logging
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The figures of the paper's Table 1, read a part at a time."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The one reader of users' tables: separated text, Parquet and DataFrames."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re
@@ -24,7 +22,7 @@ from dygrace_ray.storage.location import Location
 if TYPE_CHECKING:
     import pandas as pd
 
-Path = str | os.PathLike[str] | Location
+type Path = str | os.PathLike[str] | Location
 _BLOCK_CELLS = 1_000_000
 
 

@@ -1,7 +1,5 @@
 """From reconstruction errors to honest class probabilities, fitted on graphs that were not trained on."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

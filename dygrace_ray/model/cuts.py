@@ -5,8 +5,6 @@ explains the labels, its thresholds become features. Where none does, as with mo
 those of a tree that is only nearly right would make the autoencoders sure of its mistakes.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

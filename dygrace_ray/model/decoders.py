@@ -1,7 +1,5 @@
 """Squared reconstruction errors in plain torch, for any device and for the user's own parts."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From features to an autoencoder's standardised inputs, and how novel each graph is."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

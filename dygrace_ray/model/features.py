@@ -1,7 +1,5 @@
 """General measures of nodes and graphs, as named columns on a signed logarithmic scale."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

@@ -3,8 +3,6 @@
 It is less accurate than the autoencoders, but its mistakes are others, so it picks out many of their confident ones.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

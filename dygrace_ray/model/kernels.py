@@ -11,7 +11,7 @@ import numpy as np
 from dygrace_ray.compiled import kernel
 from dygrace_ray.model.lanes import WIDTH, add, add_product, full, load, repeat, store, where_positive
 
-Array = np.ndarray
+type Array = np.ndarray
 DEPTH = 128  # Terms summed at a time, so that the right-hand rows stay in the first-level cache.
 
 

@@ -1,7 +1,5 @@
 """One class's autoencoder while it trains. Everything that goes in or comes out is plain NumPy."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """One class's graph autoencoder: an encoder, a decoder, and the precision that weights its error."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator
 from typing import Any

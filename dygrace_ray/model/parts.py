@@ -1,7 +1,5 @@
 """The user's own encoder or decoder, checked so that its faults are reported as its own."""
 
-from __future__ import annotations
-
 import contextlib
 import copy
 import inspect

@@ -1,7 +1,5 @@
 """To and from PyG `Data`."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable, Sequence

@@ -4,8 +4,6 @@ Types that come from users' own tensors are named so that any batch gives those 
 the third of seven one-hot columns, and "values [6, 0]" is a row as it stood.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable
@@ -24,7 +22,7 @@ from dygrace_ray.graphs.ragged import offsets_of, owners
 _ONE_HOT = re.compile(r"(\d+) of (\d+)")
 _VALUES = "values "
 _WEIGHT_SHAPES = {"values weight": (-1,), "values [weight]": (-1, 1)}  # an edge_attr that is the weight
-Names = Iterable[Any] | None
+type Names = Iterable[Any] | None
 
 
 def type_names(given: Names) -> list[str] | None:

@@ -1,7 +1,5 @@
 """A PyG classifier as an oracle."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Reconstruction errors of a batch of graphs under every class's autoencoder."""
 
-from __future__ import annotations
-
 from weakref import WeakKeyDictionary
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A trained model as plain arrays, which the driver can hold, save and send without importing torch."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
@@ -24,7 +22,7 @@ TENSORS = "model.safetensors"
 BUILT_IN = {"encoder": ("default", "paper"), "decoder": ("inner-product",)}
 ENCODING_PARTS: dict[str, Any] = {"nodes": Scale, "graphs": Scale, "range": Range, "cuts": Cuts}
 
-Weights = dict[str, np.ndarray]
+type Weights = dict[str, np.ndarray]
 
 
 class Scores(NamedTuple):

@@ -3,8 +3,6 @@
 Edges are followed both ways, and a self-loop counts only in the measure `loop`.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

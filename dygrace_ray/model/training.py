@@ -1,7 +1,5 @@
 """Training the autoencoders against each other. The members hold the networks, and this drives them."""
 
-from __future__ import annotations
-
 import math
 import uuid
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Rules that can be named in place of a classifier. Each says 1 where it holds and 0 elsewhere."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -60,7 +58,7 @@ class NegativeShare:
         return (batch.edge_means(batch.weights < 0) > self.share).astype(int)
 
 
-Rule = HasCycle | MeanWeight | NegativeShare
+type Rule = HasCycle | MeanWeight | NegativeShare
 NAMES = "has-cycle, mean-weight[=PERCENTILE] or negative-share[=SHARE]"
 
 

@@ -1,7 +1,5 @@
 """Calling a classifier in batches, and checking what it answers."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """What is believed about each graph of a snapshot, and how firmly."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields
 
 import numpy as np

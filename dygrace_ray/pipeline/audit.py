@@ -1,7 +1,5 @@
 """Spending a snapshot's oracle budget, and comparing the model with every label that the snapshot then has."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The graphs that may serve as counterfactuals, gathered into blocks that are indexed for the scan."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

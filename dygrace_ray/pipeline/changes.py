@@ -1,7 +1,5 @@
 """The per-graph signal: which graphs changed class, and which earlier counterfactuals have gone stale."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import pyarrow as pa

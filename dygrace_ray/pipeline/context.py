@@ -1,20 +1,17 @@
 """What every stage is given: where to run, the settings, the oracle, and where to report."""
 
-from __future__ import annotations
-
 import contextlib
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from dygrace_ray.oracles.oracle import Oracle
 from dygrace_ray.pipeline.engine import Engine
 from dygrace_ray.settings import Settings
 from dygrace_ray.storage.location import Location
 
-T = TypeVar("T")
-Progress = Callable[[str, int, int], None]  # the stage, tasks done, tasks in all
+type Progress = Callable[[str, int, int], None]  # the stage, tasks done, tasks in all
 
 
 @dataclass
@@ -47,7 +44,7 @@ class Context:
         stage.rows += rows
         stage.bytes += read
 
-    def map(
+    def map[T](
         self,
         name: str,
         task: Callable[..., T],

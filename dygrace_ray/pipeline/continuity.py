@@ -1,7 +1,5 @@
 """How much of an earlier run is still true, given today's store, settings and code."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import asdict
 

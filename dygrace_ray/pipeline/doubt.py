@@ -4,8 +4,6 @@ The model may still be right, or the data may have slid across its boundary whil
 shares. Graphs on which the two readings agree are trusted. The others are in doubt.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

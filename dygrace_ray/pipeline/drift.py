@@ -1,7 +1,5 @@
 """Has the data moved? Kolmogorov-Smirnov tests on reconstruction errors."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """`dygrace edit`: bring `RUN/edits` up to date. A graph is finished once a shard there holds its rows."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass

@@ -1,7 +1,5 @@
 """The edits of one snapshot's graphs, a shard to a task."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -3,19 +3,16 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 from dygrace_ray.model.team import LocalTeam, Team
 from dygrace_ray.storage.location import Location
 
-T = TypeVar("T")
-T_co = TypeVar("T_co", covariant=True)
 
-
-class Kept(Protocol[T_co]):
+class Kept[T](Protocol):
     """A value that stays among the workers. Tasks take it as an argument and fetch it when they need it."""
 
-    def get(self) -> T_co: ...
+    def get(self) -> T: ...
 
 
 class Engine(Protocol):
@@ -28,10 +25,10 @@ class Engine(Protocol):
     def team(self) -> Team:
         """Holds the autoencoders while they train."""
 
-    def map(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+    def map[T](self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
         """`task(*call)` for each call, in order, with a bounded number in flight."""
 
-    def keep(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[Kept[T]]:
+    def keep[T](self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[Kept[T]]:
         """Like `map`, but the results do not come to the caller."""
 
     def start(self, task: Callable[..., None], calls: Iterable[tuple[Any, ...]]) -> None:
@@ -44,11 +41,11 @@ class Engine(Protocol):
         """Raise `InputError` unless every worker sees these files and the folder `output`."""
 
 
-Engines = Callable[[], AbstractContextManager[Engine]]  # Starts an engine, once there is work for it.
+type Engines = Callable[[], AbstractContextManager[Engine]]  # Starts an engine, once there is work for it.
 
 
 @dataclass(frozen=True)
-class _Value(Generic[T]):
+class _Value[T]:
     value: T
 
     def get(self) -> T:
@@ -63,10 +60,10 @@ class InProcess:
     def __init__(self, device: str = "cpu") -> None:
         self.team: Team = LocalTeam(device)
 
-    def map(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+    def map[T](self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
         return (task(*call) for call in calls)
 
-    def keep(self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[Kept[T]]:
+    def keep[T](self, task: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> list[Kept[T]]:
         return [_Value(result) for result in self.map(task, calls)]
 
     def start(self, task: Callable[..., None], calls: Iterable[tuple[Any, ...]]) -> None:

@@ -1,11 +1,8 @@
 """The paper's protocol: cross-validation with labels hidden after the first snapshot, beside two baselines."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -44,8 +41,8 @@ METRICS = (
 METHODS = ("default", "paper", "random", "dce")
 _UNUSED_RANKER = Ranker(0, 0, 0, 0, 0)
 
-Split = tuple[Snapshot, Snapshot]  # training graphs and test graphs, both with their true labels
-Pairs: TypeAlias = pd.DataFrame  # graph_id, rank, counterfactual_id, distance
+type Split = tuple[Snapshot, Snapshot]  # training graphs and test graphs, both with their true labels
+type Pairs = pd.DataFrame  # graph_id, rank, counterfactual_id, distance
 
 
 def evaluate(context: Context, snapshots: tuple[Snapshot, ...], folds: int, sample: int) -> pd.DataFrame:

@@ -1,7 +1,5 @@
 """Explaining graphs that the run has not seen, against one of its snapshots."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Iterable, Iterator
 

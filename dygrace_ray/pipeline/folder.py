@@ -1,7 +1,5 @@
 """A run's folder: its manifest, and the tables and checkpoint of each finished snapshot."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Snapshots that were processed in memory, saved as a run's folder and loaded from one."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from dygrace_ray.errors import InputError
@@ -15,7 +13,7 @@ from dygrace_ray.settings import Settings
 from dygrace_ray.storage.location import Location
 from dygrace_ray.storage.lock import locked
 
-History = list[tuple[Snapshot, Processed]]
+type History = list[tuple[Snapshot, Processed]]
 
 
 def save_history(

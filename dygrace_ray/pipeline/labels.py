@@ -1,7 +1,5 @@
 """The classes that are known for a snapshot's graphs: stored, filled in by the user, or asked of the oracle."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace

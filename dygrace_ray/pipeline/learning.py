@@ -1,7 +1,5 @@
 """Training the autoencoders and fitting the ranker: on labels, or on their own counterfactuals."""
 
-from __future__ import annotations
-
 import numpy as np
 import pyarrow as pa
 

@@ -1,7 +1,5 @@
 """The labelled graphs that the autoencoders learn from, a bounded number of them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

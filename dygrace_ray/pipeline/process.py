@@ -1,7 +1,5 @@
 """A snapshot from start to finish. Runs and the Python API both go through `process`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

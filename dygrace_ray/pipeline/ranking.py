@@ -1,7 +1,5 @@
 """One shard of queries against every block: scan, merge, match, keep the top k."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """One snapshot's figures, which the manifest keeps and `RUN/drift` shows."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass
 
 import numpy as np

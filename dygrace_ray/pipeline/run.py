@@ -1,7 +1,5 @@
 """`dygrace run`: bring a run's folder up to date with a store."""
 
-from __future__ import annotations
-
 import contextlib
 import uuid
 from collections.abc import Callable, Iterator

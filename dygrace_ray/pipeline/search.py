@@ -1,7 +1,5 @@
 """The search stage: every query of a snapshot against its candidates, a shard of queries to a task."""
 
-from __future__ import annotations
-
 import itertools
 from collections import Counter
 from dataclasses import dataclass, replace

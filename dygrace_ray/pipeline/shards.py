@@ -19,7 +19,7 @@ class Scored(NamedTuple):
     support: np.ndarray
     scales: np.ndarray  # (G, 2)
 
-    def where(self, rows: np.ndarray) -> "Scored":
+    def where(self, rows: np.ndarray) -> Scored:
         return Scored(*(column[rows] for column in self))
 
 

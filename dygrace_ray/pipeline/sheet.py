@@ -1,7 +1,5 @@
 """The table of graphs most worth labelling, which a person fills in and `--answers` reads back."""
 
-from __future__ import annotations
-
 import csv
 import hashlib
 import io

@@ -1,7 +1,5 @@
 """What one snapshot hands to the next, and its checkpoint: safe tensors, JSON and Parquet, no pickle."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass
 
 import numpy as np

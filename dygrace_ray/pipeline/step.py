@@ -1,7 +1,5 @@
 """One snapshot's turn: read labels, test for drift, learn if that is called for, and assess every graph."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """The output tables: their columns, and shards of them that tasks write or return."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What the picture of a query and its edited form holds. The page and the figure both render this."""
 
-from __future__ import annotations
-
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -22,7 +20,7 @@ MOST_TAGS = 36  # on nodes, and again on edges
 MOST_LETTERS = 130  # in all node ids; past it only the edited nodes are named
 FEW_EDITS = 8
 
-Attributes = dict[str, Any] | None  # None: the graph does not have the item.
+type Attributes = dict[str, Any] | None  # None: the graph does not have the item.
 
 
 class Look(NamedTuple):

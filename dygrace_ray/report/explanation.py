@@ -1,7 +1,5 @@
 """One graph's explanation in one snapshot, read from a run: its counterfactuals and the edits to them."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -1,10 +1,8 @@
 """One explanation as a matplotlib figure: the query beside its counterfactual, and the edits in words."""
 
-from __future__ import annotations
-
 import io
 import os
-from typing import Any, TypeAlias, overload
+from typing import Any, overload
 
 import networkx as nx
 import numpy as np
@@ -23,8 +21,8 @@ from dygrace_ray.report.output import MAKER
 from dygrace_ray.report.words import clipped, counted
 from dygrace_ray.search.script import Script
 
-Graph: TypeAlias = GraphBatch | nx.Graph
-RunFolder = Run | str | os.PathLike[str]
+type Graph = GraphBatch | nx.Graph
+type RunFolder = Run | str | os.PathLike[str]
 
 MOST_SENTENCES = 12
 _WIDTH, _PANEL, _LINE = 10.0, 3.7, 0.22  # inches
@@ -171,7 +169,7 @@ def _edge(axes: Axes, drawing: Drawing, edge: Edge, side: int) -> None:
             wide, high = _radii(target)
             outside = np.hypot((curve - end).real / wide, (curve - end).imag / high) > 1
             heading = np.exp(1j * np.angle(curve[-1] - curve[-2]))
-            head = curve[max(50, outside.sum())] + heading * np.array([0, -7 + 3.4j, -7 - 3.4j])
+            head = curve[max(50, int(outside.sum()))] + heading * np.array([0, -7 + 3.4j, -7 - 3.4j])
             axes.add_patch(Polygon(np.column_stack([head.real, head.imag]), color=colour, lw=0, zorder=2))
     width = 1.1 if not change or (drawing.crowded and change != "added") else 2.6
     axes.plot(

@@ -1,7 +1,5 @@
 """The explanations that the page holds, as the JSON that its script draws."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass

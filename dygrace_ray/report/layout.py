@@ -1,7 +1,5 @@
 """Places for a small graph's nodes, by stress majorisation."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.sparse.csgraph import floyd_warshall
 

@@ -1,7 +1,5 @@
 """The report: one HTML file that holds its data, script and style, and may load nothing else."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 from collections import Counter

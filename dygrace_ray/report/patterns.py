@@ -1,7 +1,5 @@
 """What flips graphs in general: the commonest kinds of edit, and the counterfactuals that serve most queries."""
 
-from __future__ import annotations
-
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Reading a run's tables a row group at a time, so that memory does not grow with the run."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -15,7 +13,7 @@ from dygrace_ray.storage.location import Location
 
 PIECE_ROWS = 50_000
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 
 def pieces(

@@ -1,7 +1,5 @@
 """Which graphs the page draws: those asked for, and a seeded sample that is followed through the snapshots."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 

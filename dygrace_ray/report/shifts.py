@@ -1,7 +1,5 @@
 """Reconstruction errors before and after: each snapshot against the one that the model last learned labels from."""
 
-from __future__ import annotations
-
 from functools import lru_cache, partial
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Edits and numbers in plain words."""
 
-from __future__ import annotations
-
 import networkx as nx
 
 from dygrace_ray.search.script import Edit, Op

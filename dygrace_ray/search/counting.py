@@ -42,7 +42,7 @@ class Counters(NamedTuple):
     found: np.ndarray
 
     @classmethod
-    def room(cls, index: Index, queries: Tokens) -> "Counters":
+    def room(cls, index: Index, queries: Tokens) -> Counters:
         tiles = max((bucket.tiles for bucket in index.buckets), default=0)
         return cls(
             planes=aligned_words(tiles * MOST_PLANES * WORDS),

@@ -85,7 +85,7 @@ def _bucket(tokens: Tokens, common_nodes: int, row_offsets: np.ndarray, rows: np
     posting_offsets = offsets_of(np.where(mapped, 0, holders))
     entries["start"] = posting_offsets[:-1]
     entries["start"][mapped] = (reserved + np.arange(mapped.sum())) * words
-    bitmaps = aligned_words((reserved + mapped.sum()) * words)
+    bitmaps = aligned_words((reserved + int(mapped.sum())) * words)
     for bit, bitmap in enumerate(bitmaps.reshape(-1, words)[1:reserved]):
         bitmap[:] = np.packbits(slack >> bit & 1, bitorder="little").view(np.int64)
     postings = np.empty(posting_offsets[-1], np.uint16)

@@ -1,7 +1,5 @@
 """The logistic regression of the paper's Eq. 4."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

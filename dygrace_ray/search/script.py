@@ -1,7 +1,5 @@
 """The edits that turn a query into its counterfactual, in the user's node ids."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -18,8 +16,8 @@ from dygrace_ray.search.alignment import shapes_of
 from dygrace_ray.search.matching import node_matching
 from dygrace_ray.settings import Align
 
-Nodes = dict[str, str]  # id: type
-Edges = dict[tuple[str, str], tuple[float, str]]  # (source, target): (weight, type)
+type Nodes = dict[str, str]  # id: type
+type Edges = dict[tuple[str, str], tuple[float, str]]  # (source, target): (weight, type)
 
 
 class Op(StrEnum):

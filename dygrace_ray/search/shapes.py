@@ -1,7 +1,5 @@
 """Graphs reduced to what the edit distance counts, in little memory."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

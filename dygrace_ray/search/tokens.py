@@ -27,7 +27,7 @@ class Plain(NamedTuple):
     edges: bool
 
     @classmethod
-    def of(cls, *sets: Shapes) -> "Plain":
+    def of(cls, *sets: Shapes) -> Plain:
         return cls(
             not any(len(shapes.node_types) for shapes in sets),
             not any(len(shapes.weights) or len(shapes.edge_types) for shapes in sets),

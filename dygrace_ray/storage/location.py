@@ -1,7 +1,5 @@
 """A path or URI, and reads and writes of it that are all or nothing."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os
