@@ -1,7 +1,10 @@
 """The one way that kernels are compiled."""
 
+import contextlib
+import hashlib
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -15,10 +18,33 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     """
     if function is None:
         return partial(kernel, **options)
+    # A compiled kernel holds its callees and constants, yet Numba watches only the kernel's own file. It names
+    # cache files after the function, so under this name another version's are never even opened.
+    function.__qualname__ += f"_{_package_digest()}"
     try:
-        return numba.njit(function, cache=True, nogil=True, **options)
+        compiled = numba.njit(function, cache=True, nogil=True, **options)
     except RuntimeError:  # Numba raises when it has nowhere to cache, as in a read-only container.
         return numba.njit(function, nogil=True, **options)
+    if not numba.config.DISABLE_JIT:
+        _drop_other_versions(compiled.stats.cache_path)
+    return compiled
+
+
+@cache
+def _package_digest() -> str:
+    digest = hashlib.sha256()
+    for file in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(file.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+@cache
+def _drop_other_versions(folder: str) -> None:
+    """Numba has a folder for each folder of source, so no other installation or package uses these files."""
+    for file in Path(folder).glob("*.nb[ic]"):
+        if _package_digest() not in file.name:
+            with contextlib.suppress(OSError):  # Another process was first, or the file is another user's.
+                file.unlink()
 
 
 # Kernels that allocate nothing can skip Numba's reference counts, which makes passing arrays between them free.
