@@ -2,9 +2,12 @@
 
 import hashlib
 import importlib
+import inspect
 import sys
 import types
 import uuid
+from annotationlib import Format
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -76,3 +79,8 @@ class Plugin:
         finally:
             sys.modules["__main__"] = main
         return module
+
+
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """Of a user's function or class, whose annotations may name what only a type checker imports."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters

@@ -29,7 +29,7 @@ import torch
 from torch_geometric.nn import InnerProductDecoder, SAGEConv
 
 class Encoder(torch.nn.Module):
-    def __init__(self, in_channels, out_channels):
+    def __init__(self, in_channels: KnownToTypeCheckersOnly, out_channels):
         super().__init__()
         self.conv, self.norm = SAGEConv(in_channels, out_channels), torch.nn.BatchNorm1d(out_channels)
 

@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pytest
@@ -16,6 +17,9 @@ from dygrace_ray.importers.tu import read_tu
 from dygrace_ray.model.pyg import from_pyg, to_pyg
 from dygrace_ray.model.pyg_oracle import PygOracle
 from tests.samples import random_batch, random_graphs, real_data
+
+if TYPE_CHECKING:
+    from torch_geometric.data import HeteroData
 
 PATH = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
 
@@ -169,3 +173,12 @@ def test_a_module_that_does_not_pool_is_refused():
     oracle = PygOracle(Net(1), forward=lambda module, data: module.conv(data.x, data.edge_index))
     with pytest.raises(InputError, match="one row a graph"):
         oracle.classify_batch(random_batch(6))
+
+
+def test_a_modules_annotations_may_name_what_only_a_type_checker_imports():
+    class Annotated(DataNet):
+        def forward(self, data: HeteroData):
+            return super().forward(data)
+
+    plain, annotated = (PygOracle(kind(5), node_types="ONC") for kind in (DataNet, Annotated))
+    assert annotated.classify_batch(rich_batch(4)) == plain.classify_batch(rich_batch(4))

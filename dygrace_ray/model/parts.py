@@ -2,14 +2,13 @@
 
 import contextlib
 import copy
-import inspect
 from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
 
 from dygrace_ray.errors import InputError
-from dygrace_ray.plugins import Plugin
+from dygrace_ray.plugins import Plugin, parameters_of
 
 EXPECTED = {
     "encoder": "forward(x, edge_index) must give a finite float32 tensor of shape (nodes, width)",
@@ -28,7 +27,7 @@ class UsersPart(nn.Module):
             if isinstance(given, nn.Module):
                 made = copy.deepcopy(given)
             else:
-                parameters = inspect.signature(given).parameters.values()
+                parameters = parameters_of(given).values()
                 needed = sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
                 made = given(*sizes[:needed])
             if not isinstance(made, nn.Module):

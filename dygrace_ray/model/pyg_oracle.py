@@ -1,6 +1,5 @@
 """A PyG classifier as an oracle."""
 
-import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
@@ -14,6 +13,7 @@ from dygrace_ray.graphs.batch import GraphBatch
 from dygrace_ray.graphs.nx import from_networkx
 from dygrace_ray.graphs.ragged import owners
 from dygrace_ray.model.pyg_columns import Names, tensors, type_names, vocabulary
+from dygrace_ray.plugins import parameters_of
 
 
 class PygOracle:
@@ -128,7 +128,7 @@ def _unknown_columns(argument: str, types: pa.Array | None) -> InputError:
 
 
 def _call(module: torch.nn.Module, data: Data) -> torch.Tensor:
-    parameters = inspect.signature(module.forward).parameters
+    parameters = parameters_of(module.forward)
     needed = [
         name
         for name, about in parameters.items()
