@@ -59,17 +59,13 @@ def usable_cores() -> int:
 @contextlib.contextmanager
 def quiet_environment(folder: str) -> Iterator[None]:
     """While this holds, the Ray processes that start make no outside contact. `folder` is their home."""
-    from ray._private import ray_constants
-
     # Unless it finds this file, Ray asks the clouds' metadata addresses which of them it runs on.
     Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
-    before = ray_constants.ENABLE_RAY_CLUSTER
-    ray_constants.ENABLE_RAY_CLUSTER = False  # Ray read the variable when it was imported.
-    try:
-        with _environment(**QUIET, HOME=folder, PYTHONUSERBASE=site.getuserbase()):
-            yield
-    finally:
-        ray_constants.ENABLE_RAY_CLUSTER = before
+    with (
+        _switched_off("ENABLE_RAY_CLUSTER"),
+        _environment(**QUIET, HOME=folder, PYTHONUSERBASE=site.getuserbase()),
+    ):
+        yield
 
 
 @contextlib.contextmanager
@@ -85,7 +81,8 @@ def _local_ray(workers: int) -> Iterator[None]:
         quiet_environment(folder),
     ):
         try:
-            with _lean_node():
+            # Under `uv run`, Ray would start the workers in a copy of this folder, less what git ignores.
+            with _lean_node(), _switched_off("RAY_ENABLE_UV_RUN_RUNTIME_ENV"):
                 ray.init(
                     "local",
                     num_cpus=workers,
@@ -128,6 +125,19 @@ def _joined_ray(address: str) -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
+
+
+@contextlib.contextmanager
+def _switched_off(name: str) -> Iterator[None]:
+    """One of the switches that Ray reads from the environment only when it is imported."""
+    from ray._private import ray_constants
+
+    before = getattr(ray_constants, name)
+    setattr(ray_constants, name, False)
+    try:
+        yield
+    finally:
+        setattr(ray_constants, name, before)
 
 
 @contextlib.contextmanager
