@@ -1,5 +1,6 @@
 """Counterfactual explanations for graph classifiers whose data changes over time."""
 
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,11 @@ if TYPE_CHECKING:
     from dygrace_ray.oracles.estimator import SklearnOracle as SklearnOracle
     from dygrace_ray.report.figure import draw_explanation as draw_explanation
     from dygrace_ray.settings import Settings as Settings
+
+# PyG's use of two deprecated functions, about which users can do nothing. Set here because every process imports
+# this file before PyG, also a worker that meets PyG in a user's file or pickle.
+warnings.filterwarnings("ignore", r"`torch\.jit\.script` is", FutureWarning, r"torch\.jit\.")
+warnings.filterwarnings("ignore", r".*'typing\._eval_type'", DeprecationWarning, r"torch_geometric\.")
 
 # Each name is imported when first used, so that `dygrace --help` loads neither torch nor Ray.
 _HOMES = {

@@ -2,12 +2,14 @@
 
 import sys
 
+from dygrace_ray import Explainer, PygOracle, read_tu, to_pyg
+from dygrace_ray.graphs.batch import GraphBatch
+
+# isort: split
+# Imported before dygrace_ray, PyG would print a warning about its own use of torch.jit.script.
 import torch
 from torch_geometric.loader import DataLoader
 from torch_geometric.nn import GIN, global_add_pool
-
-from dygrace_ray import Explainer, PygOracle, read_tu, to_pyg
-from dygrace_ray.graphs.batch import GraphBatch
 
 
 class Classifier(torch.nn.Module):

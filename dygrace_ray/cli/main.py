@@ -1,14 +1,13 @@
 """The entry point: gathers the commands and turns failures into messages and exit statuses."""
 
 import atexit
-import gc
 import sys
 
 import typer
 
 from dygrace_ray.cli import demo, editing, evaluating, importing, reporting, running, stores
 from dygrace_ray.cli.terminal import printable
-from dygrace_ray.collector import calm_collector
+from dygrace_ray.collector import calm_collector, skip_last_collection
 from dygrace_ray.errors import DygraceError
 
 app = typer.Typer(
@@ -26,7 +25,7 @@ for commands in (demo, importing, stores, running, editing, evaluating, reportin
 
 def main(arguments: list[str] | None = None) -> None:
     calm_collector()
-    atexit.register(gc.freeze)  # Spares a last walk over every object.
+    atexit.register(skip_last_collection)
     try:
         app(arguments, prog_name="dygrace")
     except DygraceError as error:
