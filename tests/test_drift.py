@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -31,6 +32,14 @@ def test_an_alarm_needs_an_effect_and_enough_graphs():
     assert slight.p_value < 1e-6 and not slight.is_drift
     assert compare([(errors(rng, 300), errors(rng, 300, 1.5))]).is_drift
     assert compare([(errors(rng, 300), errors(rng, 5, 9))]) is None
+
+
+def test_single_precision_errors_give_p_values_below_its_range():
+    rng = np.random.default_rng(0)
+    earlier, later = (errors(rng, 2000) for _ in range(2))
+    earlier = replace(earlier, errors=earlier.errors.astype(np.float32))
+    later = replace(later, errors=4 * later.errors.astype(np.float32))
+    assert 0 < compare([(earlier, later)]).p_value < 1e-50
 
 
 def test_a_new_class_balance_casts_no_doubt_and_a_slide_does():

@@ -53,7 +53,7 @@ def compare(pairs: Iterable[tuple[Profile, Profile]]) -> Shift | None:
     from scipy.stats import ks_2samp
 
     tests = [
-        ks_2samp(a, b, method="asymp")
+        ks_2samp(a.astype(float), b.astype(float), method="asymp")  # In float32, small p-values become 0.
         for earlier, later in pairs
         for a, b in zip(earlier.signals(), later.signals(), strict=True)
         if min(len(a), len(b)) >= FEWEST_GRAPHS
