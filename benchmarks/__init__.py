@@ -1,0 +1,1 @@
+import dygrace_ray  # noqa: F401  Before PyG, whose warnings it filters.
