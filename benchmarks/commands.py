@@ -30,7 +30,7 @@ with tempfile.TemporaryDirectory(dir="/tmp") as folder, quiet_environment(folder
     @ray.remote(num_cpus=0)
     class Actor:
         def load(self):
-            import torch, torch_geometric
+            import dygrace_ray, torch, torch_geometric
 
     actors = [Actor.remote() for _ in range(2)]
     ray.get([actor.load.remote() for actor in actors])
