@@ -117,7 +117,7 @@ def fit_ranker(errors, bits, labels, rng):
     features = np.column_stack(
         [errors[candidate, labels[query]], errors[candidate, 1 - labels[query]], similarity]
     )
-    return LogisticRegression(C=100).fit(features, labels[query] != labels[candidate]), similarity.mean()
+    return LogisticRegression(alpha=0.01).fit(features, labels[query] != labels[candidate]), similarity.mean()
 
 
 def matching_cost(store, pairs):
